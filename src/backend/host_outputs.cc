@@ -4,28 +4,11 @@
 #include <cmath>
 #include <limits>
 
+#include "backend/softmax.h"
+
 namespace torre {
-namespace {
 
-void flag_unless_finite(std::span<const float> logits, Answer& answer) {
-  if (!std::all_of(logits.begin(), logits.end(), [](float logit) { return std::isfinite(logit); })) {
-    answer.q = std::numeric_limits<float>::quiet_NaN();
-  }
-}
-
-}  // namespace
-
-void softmax(std::span<float> values, float scale) {
-  if (values.empty()) return;
-  const float largest = *std::max_element(values.begin(), values.end());
-  double sum = 0;
-  for (float& value : values) {
-    value = std::exp((value - largest) * scale);
-    sum += value;
-  }
-  const auto share = static_cast<float>(1 / sum);
-  for (float& value : values) value *= share;
-}
+constexpr float kOutOfRange = std::numeric_limits<float>::quiet_NaN();
 
 void finish_value(std::span<const float> value_logits, Answer& answer) {
   if (value_logits.size() == std::size(answer.wdl)) {
@@ -34,15 +17,12 @@ void finish_value(std::span<const float> value_logits, Answer& answer) {
     answer.q = answer.wdl[0] - answer.wdl[2];
   } else {
     std::fill(std::begin(answer.wdl), std::end(answer.wdl), 0.0F);
-    answer.q = std::tanh(value_logits[0]);
+    answer.q = std::isfinite(value_logits[0]) ? std::tanh(value_logits[0]) : kOutOfRange;
   }
-  flag_unless_finite(value_logits, answer);
 }
 
 void softmax_policy(const Request& request, Answer& answer) {
-  const std::span<float> policy(answer.policy, request.move_count);
-  flag_unless_finite(policy, answer);
-  softmax(policy, request.inverse_temperature);
+  if (!softmax(std::span(answer.policy, request.move_count), request.inverse_temperature)) answer.q = kOutOfRange;
 }
 
 }  // namespace torre

@@ -9,9 +9,6 @@
 
 namespace torre {
 
-/// Replaces `values` by the softmax of `scale` times them; `scale` is not negative.
-void softmax(std::span<float> values, float scale);
-
 /// Sets q and wdl from the value head's one or three logits; q is NaN if one of them is not finite.
 void finish_value(std::span<const float> value_logits, Answer& answer);
 

@@ -4,11 +4,8 @@
 
 #include <bit>
 
+#include "backend/vector_targets.h"
 #include "network/request.h"
-
-// These kernels keep vectors in arrays, which needs a size known at compile time, so they leave out scalable vectors.
-// They would gain nothing from the variants of AVX-512 or from SSSE3.
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | (HWY_AVX3 - 1) | HWY_SSSE3)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/kernels.cc"
 #include <hwy/foreach_target.h>

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backend/cpu/layers.h"
-#include "backend/host_outputs.h"
+#include "backend/softmax.h"
 #include "network/policy_map.h"
 
 namespace torre::cpu {

@@ -5,6 +5,10 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <random>
+#include <vector>
+
+#include "backend/softmax.h"
 
 namespace torre {
 namespace {
@@ -36,6 +40,25 @@ TEST(HostOutputs, ValueIsWinMinusLossOrTanh) {
 TEST(HostOutputs, PolicyTakesTheTemperatureAndSurvivesLargeLogits) {
   EXPECT_NEAR(finished({0}, {std::log(9.0F), 0}, 0.5).policy[0], 0.75, 1e-6);
   EXPECT_EQ(finished({0}, {3e38F, -3e38F}, 100).policy[0], 1);
+}
+
+TEST(Softmax, MatchesTheFormulaAtEveryLengthAndTouchesNothingBeyond) {
+  std::mt19937 random(1);
+  std::normal_distribution<float> logit(0, 5);
+  for (size_t count = 0; count <= 40; ++count) {
+    for (const float scale : {0.F, 0.7F}) {
+      std::vector<float> values(count + 1);
+      for (float& value : values) value = logit(random);
+      const std::vector<float> logits = values;
+      double sum = 0;
+      for (size_t i = 0; i < count; ++i) sum += std::exp(double{scale} * logits[i]);
+      ASSERT_TRUE(softmax(std::span(values).first(count), scale));
+      for (size_t i = 0; i < count; ++i) ASSERT_NEAR(values[i], std::exp(double{scale} * logits[i]) / sum, 1e-6);
+      ASSERT_EQ(values.back(), logits.back());
+      values[random() % values.size()] = -kInfinity;
+      ASSERT_FALSE(softmax(values, scale));
+    }
+  }
 }
 
 TEST(HostOutputs, ALogitThatIsNotFiniteMarksTheAnswer) {
