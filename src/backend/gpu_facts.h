@@ -49,8 +49,9 @@ struct Images {
   enum class State { usable, missing, ptx_too_new, ptx_not_compiled, gpu_unavailable };
 
   State state = State::missing;
-  std::string fault;    // the runtime's own words, unless usable
-  bool hopper = false;  // the loaded images hold the sm_90a kernels, which are empty in every other image
+  std::string fault;     // the runtime's own words, unless usable
+  bool hopper = false;   // the loaded images hold the sm_90a kernels, which are empty in every other image
+  int compiled_for = 0;  // the capability that they were compiled for: 75 for compute_75 PTX on any GPU
 };
 
 }  // namespace torre

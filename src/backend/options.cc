@@ -87,18 +87,23 @@ void apply(const Setting& setting, BackendOptions& options) {
     options.custom_kernels = value == "true";
   } else if (key == "kernels") {
     // In the order of KernelOptions::Kind.
-    constexpr std::array<std::string_view, 5> kKinds = {"any", "winograd", "winograd-sm90a", "resident",
-                                                        "resident-winograd"};
+    constexpr std::array<std::string_view, 7> kKinds = {"any",      "winograd",          "winograd-sm90a",   "fourier",
+                                                        "resident", "resident-winograd", "resident-portable"};
     const auto kind = std::ranges::find(kKinds, value);
-    if (kind == kKinds.end()) refuse(key, value, "any, winograd, winograd-sm90a, resident or resident-winograd");
+    if (kind == kKinds.end())
+      refuse(key, value, "any, winograd, winograd-sm90a, fourier, resident, resident-winograd or resident-portable");
     options.kernels.kind = static_cast<KernelOptions::Kind>(kind - kKinds.begin());
   } else if (key == "slice") {
     options.kernels.slice = number(key, value, 32, 256);
   } else if (key == "boards") {
     options.kernels.boards = number(key, value, 1, 4);
+  } else if (key == "shared_kib") {
+    options.kernels.shared_kib = number(key, value, 48, 1024);
   } else {
-    throw UsageError(fmt::format(
-        "unknown backend option '{}': the keys are gpu, max_batch, custom_winograd, kernels, slice and boards", key));
+    throw UsageError(
+        fmt::format("unknown backend option '{}': the keys are gpu, max_batch, custom_winograd, kernels, slice, boards "
+                    "and shared_kib",
+                    key));
   }
 }
 

@@ -13,11 +13,12 @@ enum class Family { cpu, cuda, cudnn };
 
 /// Limits on the cuda backend's plan, for tests and measurements.
 struct KernelOptions {
-  enum class Kind { any, winograd, winograd_sm90a, resident, resident_winograd };
+  enum class Kind { any, winograd, winograd_sm90a, fourier, resident, resident_winograd, resident_portable };
 
   Kind kind = Kind::any;
-  int slice = 0;   // output channels of one thread block of the resident kernel; 0 leaves it to the plan
-  int boards = 0;  // boards of one such block; 0 leaves it to the plan
+  int slice = 0;       // output channels of one thread block of the resident kernel; 0 leaves it to the plan
+  int boards = 0;      // boards of one such block; 0 leaves it to the plan
+  int shared_kib = 0;  // of shared memory for a block, as on a smaller card; 0 for all that the GPU has
 };
 
 /// What the user asked for. An absent family or precision is left to the choice.

@@ -9,6 +9,7 @@
 #include <map>
 #include <random>
 
+#include "support/overflows.h"
 #include "support/samples.h"
 
 namespace torre::test {
@@ -22,7 +23,7 @@ struct Candidate {
 
 void PrintTo(const Candidate& candidate, std::ostream* out) { *out << candidate.backend << ' ' << candidate.options; }
 
-// Widths on and off the padding, one for each number of rounds in a transform, and every kind of head.
+// Widths on and off the padding, for each way to share out a transform, and every kind of head.
 const NetworkRecipe kRecipes[] = {
     {.blocks = 1, .filters = 8, .se_channels = 0, .policy = PolicyKind::classical, .wdl = false, .moves_left = false},
     {.blocks = 3, .filters = 41, .se_channels = 5, .activation = Activation::mish},
@@ -35,10 +36,6 @@ const NetworkRecipe kRecipes[] = {
     {.blocks = 1, .filters = 1024, .policy = PolicyKind::classical},
 };
 const NetworkRecipe& kNarrow = kRecipes[3];
-
-void scale(std::vector<float>& values, float factor) {
-  for (float& value : values) value *= factor;
-}
 
 class EveryBackend : public testing::TestWithParam<Candidate> {
  protected:
@@ -127,44 +124,12 @@ TEST_P(EveryBackend, CutsBatchesToMaxBatchAndSpreadsThemOverGpus) {
     EXPECT_TRUE(agree(samples_.evaluate(evaluator, batch), expected(kNarrow), fp16()));
 }
 
-/// ReLU commutes with scaling, so these networks compute what the plain one does, through numbers that fp16 lacks.
 TEST_P(EveryBackend, GivesTheFp32AnswersWhereFp16Overflows) {
-  constexpr float kFactor = 2e4F;
-  for (const int se_channels : {0, 8}) {
-    SCOPED_TRACE(se_channels);
-    Network network = seeded_network({.blocks = 2, .filters = 64, .se_channels = se_channels});
-    const auto enlarge = [](auto& layer, auto& next, float factor) {
-      scale(layer.weights, factor);
-      scale(layer.bias, factor);
-      scale(next.weights, 1 / factor);
-    };
-    for (int place = 0; place < 3; ++place) {
-      SCOPED_TRACE(place);
-      Network scaled = network;
-      if (place == 0) enlarge(scaled.blocks[0].first, scaled.blocks[0].second, 10 * kFactor);
-      if (place == 1) enlarge(scaled.value.per_square, scaled.value.hidden, 5 * kFactor);
-      if (place == 2)
-        enlarge(scaled.blocks[1].first, scaled.blocks[1].second, kFactor * kFactor);  // the weights themselves
-      expect_redone_rightly(std::move(scaled));
-    }
-  }
+  for (Network& network : overflowing_networks(64)) expect_redone_rightly(std::move(network));
 }
 
-/// The next layer turns the overflow into -infinity everywhere, and its ReLU would make that a plausible zero.
 TEST_P(EveryBackend, NoticesAnOverflowThatReluWouldSwallow) {
-  Network network = seeded_network({.blocks = 2, .filters = 64, .se_channels = 0});
-  Block& block = network.blocks[0];
-  block.first.bias[0] = 6e4F;
-  network.stem.bias[0] = 3e4F;
-  const auto set_taps_from_channel_0 = [](Convolution& layer, float weight) {
-    for (int output = 0; output < layer.outputs; ++output)
-      std::fill_n(&layer.weights[size_t{9} * output * layer.inputs], 9, weight);
-  };
-  set_taps_from_channel_0(block.first, 0);
-  block.first.weights[4] = 1;
-  set_taps_from_channel_0(block.second, -1e-7F);
-  for (int tap = 0; tap < 9; ++tap) block.second.weights[tap] = -1;  // clears channel 0 for the rest of the network
-  expect_redone_rightly(std::move(network));
+  expect_redone_rightly(network_whose_relu_swallows_an_overflow(64));
 }
 
 /// TORRE_SOAK_SECONDS makes this a long run.

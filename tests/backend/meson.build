@@ -1,6 +1,6 @@
 subdir('cpu')
 
-conformance_test = executable('conformance_test', 'conformance_test.cc', 'cuda/sm90a_test.cc', dependencies: samples_dep)
+conformance_test = executable('conformance_test', 'conformance_test.cc', 'cuda/kernels_test.cc', dependencies: samples_dep)
 test('backends', conformance_test, depends: gpu_modules, protocol: 'gtest', timeout: 600)
 
 decisions_test = executable(

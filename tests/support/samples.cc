@@ -118,7 +118,12 @@ std::optional<std::string> obstacle_to(const std::string& backend, const std::st
   const BackendOptions parsed = parse_backend_options(backend, options);
   try {
     const Choice choice = choose_backends(parsed, this_machine()).choices.front();
-    if (parsed.kernels.kind > KernelOptions::Kind::winograd && !this_machine().images(*choice.gpu).hopper) {
+    using Kind = KernelOptions::Kind;
+    const Kind kind = parsed.kernels.kind;
+    if (kind == Kind::resident_portable) {
+      if (this_machine().images(*choice.gpu).compiled_for < 80)
+        return "these kernels need a build and a GPU from sm_80 on";
+    } else if (kind > Kind::winograd && !this_machine().images(*choice.gpu).hopper) {
       return "these kernels need an sm_90a build and GPU";
     }
   } catch (const Error& error) {

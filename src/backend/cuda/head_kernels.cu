@@ -4,12 +4,19 @@
 #include "backend/cuda/kernel_support.cuh"
 #include "platform/rounding.h"
 
+#if __CUDA_ARCH__ >= 800
+#include "backend/cuda/warp_products.cuh"
+#endif
+
 namespace torre::cuda {
 namespace {
 
 constexpr int kWarpsPerBlock = 4;
 constexpr int kMovesPerLane = kMaxMoves / kWarp;
 constexpr int kEagerMovesPerLane = 2;
+constexpr int kFewBoards = 8;
+constexpr int kFewOutputs = 16;
+constexpr int kDepthWarps = 16;
 
 // The kernels here give each row, or each board, to one warp.
 Geometry warp_each(int rows) { return {dim3(divide_up(rows, kWarpsPerBlock)), dim3(kWarp, kWarpsPerBlock)}; }
@@ -68,6 +75,38 @@ __global__ void softmax_kernel(T* scores, int rows) {
   float values[2] = {pair[0], pair[1]};
   softmax_over_warp(values, 1, [](int) { return true; });
   store_pair(pair, {values[0], values[1]});
+}
+
+/// A block takes kFewOutputs outputs of kFewBoards boards, and its warps share out the inputs. Each lane reads 8
+/// adjacent inputs, which pairs them off differently from mma.sync's order, but alike in both operands.
+__global__ __launch_bounds__(kDepthWarps* kWarp) void few_boards_kernel(const uint4* features, const uint4* weights,
+                                                                        float* to, int boards, int runs) {
+#if __CUDA_ARCH__ >= 800
+  __shared__ float4 parts[kDepthWarps][kWarp];
+  const int row = threadIdx.x / 4, pair = threadIdx.x % 4, first_board = blockIdx.y * kFewBoards;
+  const uint4* low = weights + (blockIdx.x * kFewOutputs + row) * runs;
+  const uint4* high = low + kFewOutputs / 2 * runs;
+  const uint4* input = features + min(first_board + row, boards - 1) * runs;
+  let_next_kernel_start();
+  wait_for_earlier_kernels();
+
+  float4 sums{};
+#pragma unroll 5
+  for (int run = threadIdx.y * 4 + pair; run < runs; run += kDepthWarps * 4) {
+    const uint4 a = low[run], b = high[run], x = input[run];
+    warp_multiply(sums, {a.x, b.x, a.y, b.y}, {x.x, x.y});
+    warp_multiply(sums, {a.z, b.z, a.w, b.w}, {x.z, x.w});
+  }
+  parts[threadIdx.y][threadIdx.x] = sums;
+  __syncthreads();
+
+  const int part = threadIdx.y, board = first_board + 2 * pair + part % 2;
+  if (part >= 4 || board >= boards) return;
+  float sum = 0;
+#pragma unroll
+  for (int warp = 0; warp < kDepthWarps; ++warp) sum += (&parts[warp][threadIdx.x].x)[part];
+  to[(board * gridDim.x + blockIdx.x) * kFewOutputs + part / 2 * kFewOutputs / 2 + row] = sum;
+#endif
 }
 
 __device__ void scalar_outputs(const Finish& finish, int board, float (&outputs)[gpu::kScalarOutputs]) {
@@ -159,6 +198,14 @@ void softmax_rows(gpu::DeviceArray scores, int rows, const Queue& queue) {
   with_element(scores.precision, [&]<class T>(T) {
     launch("weighing attention", softmax_kernel<T>, warp_each(rows), queue, scores.as<T>(), rows);
   });
+}
+
+void multiply_few_boards(const void* features, const void* weights, float* to, int boards, int inputs, int outputs,
+                         const Queue& queue) {
+  launch("multiplying the value's features", few_boards_kernel,
+         {dim3(outputs / kFewOutputs, divide_up(boards, kFewBoards)), dim3(kWarp, kDepthWarps)}, queue,
+         static_cast<const uint4*>(features), static_cast<const uint4*>(weights), to, boards,
+         inputs * sizeof(half) / sizeof(uint4));
 }
 
 void finish_answers(const Finish& finish, const Queue& queue) {

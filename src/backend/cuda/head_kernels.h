@@ -21,6 +21,11 @@ void normalize_rows(gpu::DeviceArray from, gpu::DeviceArray to, gpu::DeviceArray
 /// In place, over rows of kSquares scores.
 void softmax_rows(gpu::DeviceArray scores, int rows, const Queue& queue);
 
+/// to[board][output] = features[board][input] * weights[output][input], from fp16 to fp32. For a few boards this
+/// starts and ends sooner than cuBLAS. `inputs` is a multiple of 512, and `outputs` of 16. It needs sm_80.
+void multiply_few_boards(const void* features, const void* weights, float* to, int boards, int inputs, int outputs,
+                         const Queue& queue);
+
 struct Finish {
   int boards = 0;
   const Request* requests = nullptr;  // pinned, like the next two

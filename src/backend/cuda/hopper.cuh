@@ -1,17 +1,15 @@
 #pragma once
 
-// Named wrappers for the PTX that the sm_90a kernels use. An Address is one in shared memory; instructions that take a
-// cluster's address also take one of the block's own.
+// Named wrappers for the PTX that the sm_90a kernels use. Instructions that take a cluster's address also take one of
+// the block's own.
 
-#include <cstdint>
+#include "backend/cuda/warp_products.cuh"
 
 namespace torre::cuda::hopper {
 
-using Address = uint32_t;
-
 inline constexpr int kWarpgroup = 128;
-
-__device__ inline Address address_of(const void* shared) { return __cvta_generic_to_shared(shared); }
+/// Of a product's filters. With more on their way, a multiprocessor's other loads wait behind them.
+inline constexpr int kPanelsInFlight = 2;
 
 /// Tells the compiler that the whole warp agrees on `value`, so that what follows from it stays in the uniform
 /// registers from which wgmma takes its operands.
@@ -163,32 +161,6 @@ __device__ inline void store_matrices(Address row, uint4 m) {
                : "memory");
 }
 
-__device__ inline uint4 load_matrices(Address row) {
-  uint4 m;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
-               : "r"(row)
-               : "memory");
-  return m;
-}
-
-/// Rounds to two halves and clamps at zero. NaN stays NaN.
-__device__ inline uint32_t pack_with_relu(float low, float high) {
-  uint32_t packed;
-  asm("cvt.rn.relu.f16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
-  return packed;
-}
-
-/// One warp's sums[16x8] += a[16x16] * b[16x8]. With g = lane / 4 and t = lane % 4, `a` holds columns 2t and 2t + 1 of
-/// rows g and g + 8, then the same 8 columns on; `b` rows 2t and 2t + 1 of column g, then 8 rows on; and `sums` columns
-/// 2t and 2t + 1 of rows g and g + 8.
-__device__ inline void warp_multiply(float4& sums, uint4 a, uint2 b) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
-      "%3};"
-      : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)
-      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-}
-
 /// An operand of wgmma.
 class SharedOperand {
  public:
@@ -246,7 +218,9 @@ __device__ inline void pin(uint4& a) { asm volatile("" : "+r"(a.x), "+r"(a.y), "
   "+f"(d[i + 6]), "+f"(d[i + 7])
 #define TORRE_SUMS_32 TORRE_EIGHT(0), TORRE_EIGHT(8)
 #define TORRE_SUMS_64 TORRE_SUMS_32, TORRE_EIGHT(16), TORRE_EIGHT(24)
-#define TORRE_SUMS_96 TORRE_SUMS_64, TORRE_EIGHT(32), TORRE_EIGHT(40)
+#define TORRE_SUMS_80 TORRE_SUMS_64, TORRE_EIGHT(32)
+#define TORRE_SUMS_88 TORRE_SUMS_80, "+f"(d[40]), "+f"(d[41]), "+f"(d[42]), "+f"(d[43])
+#define TORRE_SUMS_96 TORRE_SUMS_80, TORRE_EIGHT(40)
 #define TORRE_SUMS_112 TORRE_SUMS_96, TORRE_EIGHT(48)
 #define TORRE_SUMS_128 TORRE_SUMS_112, TORRE_EIGHT(56)
 #define TORRE_SUMS_160 TORRE_SUMS_128, TORRE_EIGHT(64), TORRE_EIGHT(72)
@@ -255,7 +229,9 @@ __device__ inline void pin(uint4& a) { asm volatile("" : "+r"(a.x), "+r"(a.y), "
 #define TORRE_SUMS_256 TORRE_SUMS_192, TORRE_EIGHT(96), TORRE_EIGHT(104), TORRE_EIGHT(112), TORRE_EIGHT(120)
 #define TORRE_NAMES_32 "%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17"
 #define TORRE_NAMES_64 TORRE_NAMES_32 ",%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33"
-#define TORRE_NAMES_96 TORRE_NAMES_64 ",%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49"
+#define TORRE_NAMES_80 TORRE_NAMES_64 ",%34,%35,%36,%37,%38,%39,%40,%41"
+#define TORRE_NAMES_88 TORRE_NAMES_80 ",%42,%43,%44,%45"
+#define TORRE_NAMES_96 TORRE_NAMES_88 ",%46,%47,%48,%49"
 #define TORRE_NAMES_112 TORRE_NAMES_96 ",%50,%51,%52,%53,%54,%55,%56,%57"
 #define TORRE_NAMES_128 TORRE_NAMES_112 ",%58,%59,%60,%61,%62,%63,%64,%65"
 #define TORRE_NAMES_160 TORRE_NAMES_128 ",%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81"
@@ -267,10 +243,10 @@ __device__ inline void pin(uint4& a) { asm volatile("" : "+r"(a.x), "+r"(a.y), "
   else if constexpr (Columns == n) \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" TORRE_NAMES_##n "}, %0, %1, 1, 1, 1, 0, 0;" \
                  : "+l"(a), "+l"(b), TORRE_SUMS_##n);
-#define TORRE_WGMMA_FROM_REGISTERS(n, a_names) \
+#define TORRE_WGMMA_FROM_REGISTERS(n, a_names, flag_name, adds_name) \
   else if constexpr (Columns == n) \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" TORRE_NAMES_##n "}, {" a_names "}, %1, 1, 1, 1, 0;" \
-                 : "+l"(unused), "+l"(b), TORRE_SUMS_##n : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w));
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" TORRE_NAMES_##n "}, {" a_names "}, %1, " adds_name ", 1, 1, " flag_name ";" \
+                 : "+l"(unused), "+l"(b), TORRE_SUMS_##n : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "n"(int{Transposed}), "n"(int{Adds}));
 // clang-format on
 
 /// Starts a warpgroup's d[64 x Columns] += a[64 x 16] * b[Columns x 16]. Warp w holds rows 16w onwards, each run of 8
@@ -286,14 +262,19 @@ __device__ void multiply(float (&d)[Count], uint64_t a, uint64_t b) {
 }
 
 /// The same with each warp's 16 rows of `a` in registers, as warp_multiply() has them. They are read until the product
-/// ends.
-template <int Columns, int Count>
+/// ends. If `Transposed`, the 16 bytes of a row of b's core matrices are 8 columns, not 8 of the depth.
+template <int Columns, bool Transposed = false, bool Adds = true, int Count>
 __device__ void multiply(float (&d)[Count], uint4 a, uint64_t b) {
   uint64_t unused = 0;  // keeps the sums' numbers
   // clang-format off
   if constexpr (Columns > 2 * Count) static_assert(Columns < 0, "too few sums");
-  TORRE_WGMMA_FROM_REGISTERS(96, "%50,%51,%52,%53")
-  TORRE_WGMMA_FROM_REGISTERS(128, "%66,%67,%68,%69")
+  TORRE_WGMMA_FROM_REGISTERS(32, "%18,%19,%20,%21", "%22", "%23")
+  TORRE_WGMMA_FROM_REGISTERS(64, "%34,%35,%36,%37", "%38", "%39")
+  TORRE_WGMMA_FROM_REGISTERS(80, "%42,%43,%44,%45", "%46", "%47")
+  TORRE_WGMMA_FROM_REGISTERS(88, "%46,%47,%48,%49", "%50", "%51")
+  TORRE_WGMMA_FROM_REGISTERS(96, "%50,%51,%52,%53", "%54", "%55")
+  TORRE_WGMMA_FROM_REGISTERS(112, "%58,%59,%60,%61", "%62", "%63")
+  TORRE_WGMMA_FROM_REGISTERS(128, "%66,%67,%68,%69", "%70", "%71")
   else static_assert(Columns < 0, "no such width");
   // clang-format on
 }

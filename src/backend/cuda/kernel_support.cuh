@@ -5,6 +5,8 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
+#include <numbers>
+
 #include "backend/cuda/launch.h"
 #include "backend/gpu/device_array.h"
 
@@ -95,12 +97,25 @@ __device__ inline void let_next_kernel_start() {
 #endif
 }
 
-/// Turns every input that is not finite into NaN, so that an fp16 overflow reaches the answer.
+/// tanh(ln(1 + e)) = n / (n + 2) with n = e (e + 2). From x = 20 on that is 1, and n would overflow.
+__device__ inline float mish_numerator(float x) {
+  float e;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(e) : "f"(fminf(x, 20.F) * std::numbers::log2e_v<float>));
+  return e * (e + 2);
+}
+
+/// The two share a reciprocal, since the special-function units bound this step.
+__device__ inline float2 mish(float2 x) {
+  const float a = mish_numerator(x.x), b = mish_numerator(x.y);
+  float share;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(share) : "f"((a + 2) * (b + 2)));
+  return {x.x * (a * ((b + 2) * share)), x.y * (b * ((a + 2) * share))};
+}
+
+/// Leaves every input that is not finite so, or NaN, and an fp16 overflow then reaches the answer.
 __device__ inline float activate(float x, Nonlinearity nonlinearity) {
   if (nonlinearity == Nonlinearity::mish) {
-    // tanh(ln(1 + e)) = n / (n + 2) with n = e (e + 2). From x = 20 on that is 1, and n would overflow.
-    const float e = __expf(fminf(x, 20.F));
-    const float n = e * (e + 2);
+    const float n = mish_numerator(x);
     return x * __fdividef(n, n + 2);
   }
   float y = x;

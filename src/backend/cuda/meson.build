@@ -1,5 +1,5 @@
 # The plan needs no toolkit, so that it can be tested anywhere.
-plan_lib = static_library('plan', 'plan.cc', dependencies: batching_dep)
+plan_lib = static_library('plan', 'cost_model.cc', 'plan.cc', dependencies: batching_dep)
 plan_dep = declare_dependency(link_with: plan_lib, dependencies: batching_dep)
 if not has_cuda
   subdir_done()
@@ -8,7 +8,16 @@ endif
 # Relative to the top-level project, because nvcc misreads some characters that its folder's name may have.
 source_folder = (meson.project_source_root() / 'src').replace(meson.global_source_root() / '', '')
 kernel_objects = []
-foreach name : ['head_kernels', 'product_kernel', 'resident_kernels', 'winograd_kernels']
+kernel_files = [
+  'fourier_product',
+  'fourier_transform',
+  'head_kernels',
+  'portable_kernel',
+  'product_kernel',
+  'resident_kernels',
+  'winograd_kernels',
+]
+foreach name : kernel_files
   kernel_objects += custom_target(
     input: name + '.cu',
     output: name + '.o',
@@ -23,7 +32,10 @@ endforeach
 
 gpu_modules += shared_module(
   'torre-cuda',
+  'fourier_tower.cc',
+  'fragment_weights.cc',
   'module.cc',
+  'portable_weights.cc',
   'program.cc',
   'resident_weights.cc',
   'winograd_tower.cc',

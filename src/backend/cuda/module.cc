@@ -1,6 +1,8 @@
 #include <sstream>
 
+#include "backend/cuda/fourier_kernels.h"
 #include "backend/cuda/head_kernels.h"
+#include "backend/cuda/portable_kernel.h"
 #include "backend/cuda/product_kernel.h"
 #include "backend/cuda/program.h"
 #include "backend/cuda/resident_kernels.h"
@@ -10,8 +12,6 @@
 
 namespace torre::cuda {
 namespace {
-
-constexpr int kHopper = 90;
 
 Images::State state_of(cudaError_t status) {
   switch (status) {
@@ -35,12 +35,27 @@ Images::State state_of(cudaError_t status) {
 KernelFile inspect_every_file(const Gpu& gpu) {
   KernelFile worst{cudaSetDevice(gpu.index), gpu.capability};
   for (const auto inspect :
-       {inspect_winograd_kernels, inspect_head_kernels, inspect_resident_kernels, inspect_product_kernel}) {
+       {inspect_winograd_kernels, inspect_head_kernels, inspect_resident_kernels, inspect_product_kernel,
+        portable::inspect_kernel, fourier::inspect_product_kernel, fourier::inspect_transform_kernels}) {
     if (worst.status != cudaSuccess) break;
     const KernelFile file = inspect();
     worst = {file.status, std::min(worst.compiled_for, file.compiled_for)};
   }
   return worst;
+}
+
+DeviceFacts prepare_kernels(const Gpu& gpu, int compiled_for, const KernelOptions& options) {
+  DeviceFacts device{gpu, compiled_for, has_sm90a_kernels(), {}, gpu::free_bytes()};
+  const int all = gpu.shared_bytes_per_block;
+  if (options.shared_kib > 0) device.gpu.shared_bytes_per_block = std::min(all, options.shared_kib * 1024);
+  if (compiled_for >= kAmpere) portable::prepare_kernels(all, 100 * device.gpu.shared_bytes_per_block / all);
+  if (device.sm90a_kernels) {
+    device.clusters = prepare_resident_kernels(all);
+    prepare_product_kernel(all);
+    fourier::prepare_product_kernel(all);
+    fourier::prepare_transform_kernels();
+  }
+  return device;
 }
 
 class CudaModule final : public GpuModule {
@@ -53,20 +68,16 @@ class CudaModule final : public GpuModule {
   }
 
   Images images(const Gpu& gpu) const override {
-    const cudaError_t status = inspect_every_file(gpu).status;
+    const auto [status, compiled_for] = inspect_every_file(gpu);
     if (status != cudaSuccess) return {state_of(status), cudaGetErrorString(status)};
-    return {Images::State::usable, "", has_sm90a_kernels()};
+    return {Images::State::usable, "", has_sm90a_kernels(), compiled_for};
   }
 
   std::unique_ptr<Backend> open(const Network& network, const Gpu& gpu, Precision precision,
                                 const BackendOptions& options) const override {
     const KernelFile kernels = inspect_every_file(gpu);
     gpu::check(kernels.status, "loading the kernels");
-    DeviceFacts device{gpu, kernels.compiled_for >= kHopper, has_sm90a_kernels()};
-    if (device.sm90a_kernels) {
-      device.clusters = prepare_resident_kernels(gpu.shared_bytes_per_block);
-      prepare_product_kernel(gpu.shared_bytes_per_block);
-    }
+    const DeviceFacts device = prepare_kernels(gpu, kernels.compiled_for, options.kernels);
     return gpu::make_gpu_backend(gpu, options.max_batch, [&](gpu::Arena& arena) {
       return load_program(network, device, precision, options, arena);
     });

@@ -2,46 +2,23 @@
 
 // Which kernels run a chunk: a value, worked out from plain facts with no GPU.
 
-#include <array>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "backend/cuda/cost_model.h"
 #include "backend/cuda/product_layout.h"
-#include "backend/cuda/resident_layout.h"
-#include "backend/gpu_facts.h"
 #include "backend/options.h"
 #include "network/network.h"
 
 namespace torre::cuda {
 
-inline constexpr int kChannelMultiple = 32;
-inline constexpr int kPolicyChannels = round_up(kConvolutionPolicyPlanes, kChannelMultiple);
 inline constexpr int kMostTransformPairs = 128;
 
-/// [size]: how many clusters of that many blocks run at once, when each block takes a whole multiprocessor.
-using ClusterCounts = std::array<int, resident::kMostSlices + 1>;
-
-struct DeviceFacts {
-  Gpu gpu;
-  bool sm90_code = false;      // the loaded kernels can form clusters and start early
-  bool sm90a_kernels = false;  // the loaded image is sm_90a
-  ClusterCounts clusters{};
-};
-
-/// How a Winograd transform shares out one board: `blocks` blocks each take `rounds` runs of 2 * `pairs` channels.
+/// How a Winograd transform shares out one board: `blocks` blocks each take 2 * `pairs` channels.
 struct TransformPlan {
   int blocks = 1;
-  int rounds = 1;
   int pairs = 0;
-};
-
-struct ResidentPlan {
-  resident::Variant variant;
-  int slices = 1;  // blocks that share a board
-  int boards = 1;  // of a block
-
-  bool operator==(const ResidentPlan&) const = default;
+  bool squeezes_apart = false;  // the blocks cannot meet, so the squeeze has a launch of its own
 };
 
 class Planner {
@@ -54,41 +31,49 @@ class Planner {
 
   int largest_chunk() const { return static_cast<int>(plans_.size()); }
   int chunk_for(int batch, int capacity) const;
+  const TowerPlan& tower(int chunk) const { return plans_[chunk - 1]; }
+
+  template <class Kind>
+  bool runs(int chunk) const {
+    return std::holds_alternative<Kind>(tower(chunk));
+  }
+
+  /// Whether one launch runs the whole tower, and the first layer of the value heads too.
+  bool is_resident(int chunk) const { return runs<ResidentPlan>(chunk) || runs<PortablePlan>(chunk); }
 
   int piece_of(int chunk) const;
+
+  /// How many boards run when only the first `count` of a chunk are wanted.
+  int boards_for(int count, int chunk) const;
 
   /// Whether the value head's large layer goes to multiply_few_boards(), not to cuBLAS.
   bool has_few_boards(int chunk) const;
 
-  /// Whether more than two such chunks at once would push each other out of the L2 cache.
-  bool crowds_cache(int chunk) const;
-
-  /// Nothing stands for the Winograd kernels.
-  const std::optional<ResidentPlan>& resident(int chunk) const { return plans_[chunk - 1]; }
+  /// How many such chunks can run at once without pushing each other out of the L2 cache; 0 for any number.
+  int most_at_once(int boards, int chunk) const;
 
   resident::SharedLayout layout(const ResidentPlan& plan) const;
 
   /// Whether the Winograd kernels multiply with the sm_90a product, not with cuBLAS.
   bool has_own_product() const { return has_own_product_; }
   product::SharedLayout product_layout(int inputs, int slice) const;
-  TransformPlan transform(int channels, int se_hidden) const;
+  TransformPlan transform(int channels, int se_hidden, int boards) const;
 
   std::string describe(int chunk) const;
 
  private:
-  std::vector<ResidentPlan> resident_candidates(const Network& network, const KernelOptions& options) const;
-  int boards_at_once(const ResidentPlan& plan) const;
-  double resident_layer_time(const ResidentPlan& plan, int chunk) const;
-  double winograd_layer_time(int chunk) const;
-  double winograd_bulk_time() const;
-  int winograd_chunk() const;
+  std::vector<TowerPlan> possible_plans(const Network& network, const KernelOptions& options) const;
+  void add_sm90a_plans(const Network& network, const KernelOptions& options, std::vector<TowerPlan>& plans) const;
+  bool allows(const KernelOptions& options, const TowerPlan& plan) const;
 
   DeviceFacts device_;
   int channels_;
+  CostModel costs_;
   bool convolution_policy_;
+  bool warp_products_;  // fp16, and the kernels have mma.sync
   bool has_own_product_;
   int bulk_chunk_ = 0;  // the chunk size with the best throughput
-  std::vector<std::optional<ResidentPlan>> plans_;
+  std::vector<TowerPlan> plans_;
 };
 
 }  // namespace torre::cuda

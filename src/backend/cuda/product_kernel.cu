@@ -8,7 +8,7 @@
 #include "backend/cuda/hopper.cuh"
 #endif
 
-// Two warpgroups take tiles of rows in turn, so that one stores while the other multiplies. A last warp fetches.
+// Two warpgroups take tiles of rows in turn, so that one stores while the other multiplies. Two more warps fetch.
 
 namespace torre::cuda {
 namespace {
@@ -35,18 +35,24 @@ __device__ void init_barriers(const ProductRun& run, Address memory) {
   publish_barriers();
 }
 
-/// The filters depend on no earlier kernel. The blocks of a cluster take turns at fetching a stage for all of them.
-__device__ void fetch(const ProductRun& run, Address memory) {
-  const SharedLayout& layout = run.layout;
+/// The filters depend on no earlier kernel.
+__device__ void fetch_filters(const ProductRun& run, Address memory) {
   const int panels = run.inputs / kPanelChannels, panel_bytes = run.slice * kRowBytes;
   const size_t block = blockIdx.y * kBlocksPerPoint + blockIdx.x;
+  const auto filled = [&](int panel) { return memory + run.layout.panels_filled + panel * kBarrierBytes; };
   for (int panel = 0; panel < panels; ++panel) {
-    const Address filled = memory + layout.panels_filled + panel * kBarrierBytes;
-    arrive_expecting(filled, panel_bytes);
+    if (panel >= kPanelsInFlight) wait_for_phase(filled(panel - kPanelsInFlight), 0);
+    arrive_expecting(filled(panel), panel_bytes);
     copy_once_from_global(memory + panel * panel_bytes,
                           static_cast<const char*>(run.filters) + (block * panels + panel) * panel_bytes, panel_bytes,
-                          filled);
+                          filled(panel));
   }
+}
+
+/// The blocks of a cluster take turns at fetching a stage for all of them.
+__device__ void fetch_rows(const ProductRun& run, Address memory) {
+  const SharedLayout& layout = run.layout;
+  const int panels = run.inputs / kPanelChannels;
   wait_for_earlier_kernels();
 
   const half* values = static_cast<const half*>(run.values) + point_offset(run);
@@ -137,7 +143,7 @@ __device__ __forceinline__ void multiply_tiles(const ProductRun& run, Address me
 #endif
 
 template <int Slice>
-__global__ __launch_bounds__(kMultiplyingThreads + kWarp,
+__global__ __launch_bounds__(kMultiplyingThreads + 2 * kWarp,
                              1) void product_kernel(const __grid_constant__ ProductRun run) {
 #if TORRE_SM90A
   extern __shared__ __align__(8 * kRowBytes) char memory[];
@@ -148,7 +154,9 @@ __global__ __launch_bounds__(kMultiplyingThreads + kWarp,
   if (warpgroup < 2) {
     multiply_tiles<Slice>(run, address_of(memory), warpgroup);
   } else if (threadIdx.x == kMultiplyingThreads) {
-    fetch(run, address_of(memory));
+    fetch_rows(run, address_of(memory));
+  } else if (threadIdx.x == kMultiplyingThreads + kWarp) {
+    fetch_filters(run, address_of(memory));
   }
 #endif
 }
@@ -165,7 +173,7 @@ const auto kProductKernels = product_kernels(std::make_index_sequence<kSlices.si
 void multiply_in_place(const ProductRun& run, const Queue& queue) {
   launch("multiplying transformed activations",
          kProductKernels[std::ranges::find(kSlices, run.slice) - kSlices.begin()],
-         {dim3(kBlocksPerPoint, kWinogradPoints), kMultiplyingThreads + kWarp, run.layout.bytes, kBlocksPerPoint},
+         {dim3(kBlocksPerPoint, kWinogradPoints), kMultiplyingThreads + 2 * kWarp, run.layout.bytes, kBlocksPerPoint},
          queue, run);
 }
 

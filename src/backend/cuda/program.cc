@@ -6,7 +6,9 @@
 #include <map>
 #include <thread>
 
+#include "backend/cuda/fourier_tower.h"
 #include "backend/cuda/head_kernels.h"
+#include "backend/cuda/portable_weights.h"
 #include "backend/cuda/resident_kernels.h"
 #include "backend/cuda/resident_weights.h"
 #include "backend/cuda/winograd_tower.h"
@@ -47,29 +49,33 @@ class CudaProgram final : public gpu::Program {
               gpu::Arena& arena)
       : planner_(device, network, precision, options),
         precision_(precision),
-        start_early_(device.sm90_code),
+        start_early_(device.sm90_code()),
         convolution_policy_(std::holds_alternative<ConvolutionPolicy>(network.policy)),
         policy_(network, planner_.channels(), kPolicyChannels, precision, arena) {
     const ScalarHead scalars = gpu::merged_scalar_heads(network);
     load_heads(network, scalars, arena);
     for (int chunk = 1; chunk <= planner_.largest_chunk(); ++chunk) {
-      if (const std::optional<ResidentPlan>& plan = planner_.resident(chunk)) {
-        resident_.try_emplace(plan->variant, network, scalars.per_square, planner_.channels(), plan->variant, arena);
-      } else if (!winograd_) {
-        winograd_.emplace(network, planner_, precision, arena);
+      const int channels = planner_.channels();
+      if (const auto* plan = std::get_if<ResidentPlan>(&planner_.tower(chunk))) {
+        resident_.try_emplace(plan->variant, network, scalars.per_square, channels, plan->variant, arena);
       }
+      if (planner_.runs<PortablePlan>(chunk) && !portable_)
+        portable_ = portable::upload_weights(network, scalars.per_square, channels, arena);
+      if (planner_.runs<FourierPlan>(chunk) && !fourier_) fourier_.emplace(network, channels, device.gpu, arena);
+      if (planner_.runs<WinogradPlan>(chunk) && !winograd_) winograd_.emplace(network, planner_, precision, arena);
     }
-    resident_run_.channels = planner_.channels();
-    resident_run_.blocks = static_cast<int>(network.blocks.size());
-    resident_run_.excites = network.blocks.front().se.has_value();
-    resident_run_.nonlinearity = finish_.nonlinearity;
-    resident_run_.feature_channels = features_.outputs;
+    job_.channels = planner_.channels();
+    job_.blocks = static_cast<int>(network.blocks.size());
+    job_.excites = network.blocks.front().se.has_value();
+    job_.nonlinearity = finish_.nonlinearity;
+    job_.feature_channels = features_.outputs;
   }
 
   int largest_chunk() const override { return planner_.largest_chunk(); }
   int chunk_for(int batch, int capacity) const override { return planner_.chunk_for(batch, capacity); }
   int piece_of(int chunk) const override { return planner_.piece_of(chunk); }
-  bool crowds_cache(int chunk) const override { return planner_.crowds_cache(chunk); }
+  int boards_for(int count, int chunk) const override { return planner_.boards_for(count, chunk); }
+  int most_at_once(const gpu::Work& work) const override { return planner_.most_at_once(work.boards, work.chunk); }
   std::string plan(int chunk) const override { return planner_.describe(chunk); }
   std::unique_ptr<gpu::Pipeline> make_pipeline(int capacity, gpu::Records records, gpu::Arena& arena) const override;
 
@@ -101,12 +107,14 @@ class CudaProgram final : public gpu::Program {
   bool start_early_;
   bool convolution_policy_;
   std::optional<WinogradTower> winograd_;
+  std::optional<FourierTower> fourier_;
+  std::optional<portable::Weights> portable_;
   std::map<resident::Variant, ResidentWeights> resident_;
   gpu::PolicyHead policy_;
   gpu::DeviceDense features_;
   gpu::DeviceDense hidden_;
   // What is the same for every launch.
-  ResidentRun resident_run_;
+  ResidentJob job_;
   Finish finish_;
 };
 
@@ -119,34 +127,88 @@ class CudaPipeline final : public gpu::Pipeline {
         queue_{arena.stream(), program.start_early_},
         steps_(arena, queue_),
         finished_(arena.pinned<uint32_t>(capacity)),
-        policy_(program.policy_.allocate(capacity, arena)) {
+        policy_(program.policy_.allocate(
+            capacity, arena,
+            arena.zeros(static_cast<size_t>(capacity) * program.policy_.table_size(), program.precision_))) {
     const size_t boards = capacity;
     if (program.winograd_) winograd_ = program.winograd_->allocate(capacity, arena);
+    if (program.fourier_) fourier_ = program.fourier_->allocate(capacity, arena);
     trunk_ = arena.zeros(boards * kSquares * program.planner_.channels(), program.precision_);
     features_ = arena.zeros(boards * program.hidden_.inputs, program.precision_);
     hidden_ = arena.zeros(boards * program.hidden_.outputs, Precision::fp32);
   }
 
-  void prepare(int /*count*/, int boards) override { std::fill_n(finished_.begin(), boards, 0); }
+  // A Fourier tower wants the cache to itself, so its first transform and its heads are left to run under other chunks.
 
-  void enqueue(int boards, int chunk) override {
-    const std::optional<ResidentPlan>& plan = program_.planner_.resident(chunk);
-    if (plan) {
-      enqueue_resident(*plan, boards);
-    } else {
-      program_.winograd_->enqueue(records_.requests.data(), boards, winograd_, trunk_, policy_.table, steps_.blas(),
-                                  queue_);
-      steps_.dense(program_.features_.product(trunk_, features_, boards * kSquares), program_.features_.bias,
-                   program_.finish_.nonlinearity, boards);
+  void enqueue_first(const gpu::Work& work) override {
+    std::fill_n(finished_.begin(), work.boards, 0);
+    if (is_fourier(work))
+      program_.fourier_->enqueue_requests(records_.requests.data(), work.boards, fourier_, queue_.stream);
+  }
+
+  void enqueue_main(const gpu::Work& work) override {
+    std::visit([&](const auto& plan) { enqueue_tower(plan, work.boards); }, program_.planner_.tower(work.chunk));
+    if (!is_fourier(work)) enqueue_heads(work);
+  }
+
+  void enqueue_last(const gpu::Work& work) override {
+    if (is_fourier(work)) enqueue_heads(work);
+  }
+
+  /// Watching the answers' flags is some microseconds quicker than waiting for the stream. The padding is waited for
+  /// too, since its requests are being read.
+  void collect(const gpu::Work& work) override {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::microseconds kPatience(200);
+    Clock::time_point next_look = Clock::now() + kPatience;
+    for (uint32_t& flag : finished_.first(work.boards)) {
+      while (std::atomic_ref(flag).load(std::memory_order_acquire) == 0) {
+        if (Clock::now() < next_look) continue;
+        const cudaError_t status = cudaStreamQuery(queue_.stream);
+        if (status != cudaErrorNotReady) gpu::check(status, "evaluating a batch");
+        std::this_thread::yield();
+        next_look = Clock::now() + kPatience;
+      }
     }
-    program_.policy_.enqueue(steps_, trunk_, policy_, boards);
+  }
+
+ private:
+  bool is_fourier(const gpu::Work& work) const { return program_.planner_.runs<FourierPlan>(work.chunk); }
+
+  void enqueue_tower(const WinogradPlan& /*plan*/, int boards) const {
+    program_.winograd_->enqueue(records_.requests.data(), boards, winograd_, trunk_, policy_.table, steps_.blas(),
+                                queue_);
+  }
+
+  void enqueue_tower(const FourierPlan& /*plan*/, int boards) const {
+    program_.fourier_->enqueue(boards, fourier_, trunk_, policy_.table, queue_);
+  }
+
+  void enqueue_tower(const ResidentPlan& plan, int boards) const {
+    const ResidentWeights& weights = program_.resident_.at(plan.variant);
+    run_resident_tower({job(boards), weights.values.data, weights.stages, plan, program_.planner_.layout(plan)},
+                       queue_.stream);
+  }
+
+  void enqueue_tower(const PortablePlan& plan, int boards) const {
+    portable::run_tower(job(boards), *program_.portable_, plan.boards, queue_.stream);
+  }
+
+  /// cuBLAS always takes the whole chunk, since its sums depend on the number of boards.
+  void enqueue_heads(const gpu::Work& work) const {
+    const auto [count, boards, chunk] = work;
+    if (!program_.planner_.is_resident(chunk)) {
+      steps_.dense(program_.features_.product(trunk_, features_, chunk * kSquares), program_.features_.bias,
+                   program_.finish_.nonlinearity, chunk);
+    }
+    program_.policy_.enqueue(steps_, trunk_, policy_, chunk);
 
     const gpu::DeviceDense& hidden = program_.hidden_;
     if (program_.planner_.has_few_boards(chunk)) {
       multiply_few_boards(features_.data, hidden.weights.data, hidden_.as<float>(), boards, hidden.inputs,
                           hidden.outputs, queue_);
     } else {
-      steps_.blas().multiply(hidden.product(features_, hidden_, boards));
+      steps_.blas().multiply(hidden.product(features_, hidden_, chunk));
     }
 
     Finish finish = program_.finish_;
@@ -159,37 +221,14 @@ class CudaPipeline final : public gpu::Pipeline {
     finish_answers(finish, queue_);
   }
 
-  /// Watching the answers' flags is some microseconds quicker than waiting for the stream. The padding is waited for
-  /// too, since its requests are being read.
-  void collect(int /*count*/, int boards) override {
-    using Clock = std::chrono::steady_clock;
-    constexpr std::chrono::microseconds kPatience(200);
-    Clock::time_point next_look = Clock::now() + kPatience;
-    for (uint32_t& flag : finished_.first(boards)) {
-      while (std::atomic_ref(flag).load(std::memory_order_acquire) == 0) {
-        if (Clock::now() < next_look) continue;
-        const cudaError_t status = cudaStreamQuery(queue_.stream);
-        if (status != cudaErrorNotReady) gpu::check(status, "evaluating a batch");
-        std::this_thread::yield();
-        next_look = Clock::now() + kPatience;
-      }
-    }
-  }
-
- private:
-  void enqueue_resident(const ResidentPlan& plan, int boards) const {
-    const ResidentWeights& weights = program_.resident_.at(plan.variant);
-    ResidentRun run = program_.resident_run_;
-    run.requests = records_.requests.data();
-    run.boards = boards;
-    run.weights = weights.values.data;
-    run.weight_stages = weights.stages;
-    run.features = features_.data;
-    run.policy = program_.convolution_policy_ ? policy_.table.data : nullptr;
-    run.trunk = trunk_.data;
-    run.plan = plan;
-    run.layout = program_.planner_.layout(plan);
-    run_resident_tower(run, queue_.stream);
+  ResidentJob job(int boards) const {
+    ResidentJob job = program_.job_;
+    job.requests = records_.requests.data();
+    job.boards = boards;
+    job.features = features_.data;
+    job.policy = program_.convolution_policy_ ? policy_.table.data : nullptr;
+    job.trunk = trunk_.data;
+    return job;
   }
 
   const CudaProgram& program_;
@@ -199,6 +238,7 @@ class CudaPipeline final : public gpu::Pipeline {
   std::span<uint32_t> finished_;
   gpu::PolicyHead::Buffers policy_;
   WinogradTower::Buffers winograd_;
+  FourierTower::Buffers fourier_;
   DeviceArray trunk_;
   DeviceArray features_;
   DeviceArray hidden_;

@@ -48,38 +48,19 @@ class Board {
     for (int part = 0; part < S::kSets * Groups; ++part) visit(part / Groups, part % Groups);
   }
 
-  template <class Pack>
-  __device__ __forceinline__ uint4 packed(int set, int group, Pack pack_pair) const {
-    const float* y = sums_[set] + 8 * group;
-    return {pack_pair(y[0], y[1]), pack_pair(y[2], y[3]), pack_pair(y[4], y[5]), pack_pair(y[6], y[7])};
-  }
-
   /// Calls `use(set, group, four packed pairs)`.
   template <class Use>
   __device__ __forceinline__ void for_each_activated_part(Use use) const {
-    const auto with = [&](auto activated) {
+    with_nonlinearity(run_.nonlinearity, [&](auto activated) {
       for_each_part([&](int set, int group) {
-        use(set, group, packed(set, group, [&](float a, float b) { return guarded<S>(activated(a, b)); }));
+        use(set, group,
+            packed(sums_[set] + 8 * group, [&](float a, float b) { return guarded<S::kWinograd>(activated(a, b)); }));
       });
-    };
-    if (run_.nonlinearity == Nonlinearity::mish) {
-      with([](float a, float b) { return pack(activate(a, Nonlinearity::mish), activate(b, Nonlinearity::mish)); });
-    } else {
-      with([](float a, float b) { return pack_with_relu(a, b); });
-    }
+    });
   }
 
   __device__ __forceinline__ void add_skip() {
-    for_each_part([&](int set, int group) {
-      const uint4 skip = skip_[set][group];
-      const uint32_t pairs[] = {skip.x, skip.y, skip.z, skip.w};
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const float2 pair = __half22float2(halves_of(pairs[i]));
-        sums_[set][8 * group + 2 * i] += pair.x;
-        sums_[set][8 * group + 2 * i + 1] += pair.y;
-      }
-    });
+    for_each_part([&](int set, int group) { add_packed(sums_[set] + 8 * group, skip_[set][group]); });
   }
 
   __device__ __forceinline__ void store_layer(bool keep_as_skip) {
@@ -128,7 +109,7 @@ class Board {
       convolve<S, kPolicyColumns>(room_, ring_, sums_, Input::layer);
       for_each_part<kPolicyColumns / kGroup>([&](int set, int group) {
         write_part(run_.policy, kPolicyChannels, first, set, group,
-                   packed(set, group, [](float a, float b) { return pack(a, b); }));
+                   packed(sums_[set] + 8 * group, [](float a, float b) { return pack(a, b); }));
       });
     }
   }

@@ -7,8 +7,7 @@
 
 namespace torre::cuda::resident {
 
-/// Multiplies first and pools afterwards, as the hidden layer is the narrower. Quad q of a warp's sums is hidden values
-/// q, q + 8, q + 16 and q + 24.
+/// Quad g of a warp's sums is hidden values g, g + 8, g + 16 and g + 24.
 template <class S>
 __device__ __forceinline__ void squeeze(const Room<S>& room, const uint4* weights, const typename S::Sums& sums) {
   const auto over_ranks = [&](int i) {
@@ -23,14 +22,12 @@ __device__ __forceinline__ void squeeze(const Room<S>& room, const uint4* weight
     warp_multiply(low, weights[2 * group * kWarp + lane()], files);
     warp_multiply(high, weights[(2 * group + 1) * kWarp + lane()], files);
   }
-  const float4 quad = {sum_over_lanes<4>(low.x + low.y), sum_over_lanes<4>(low.z + low.w),
-                       sum_over_lanes<4>(high.x + high.y), sum_over_lanes<4>(high.z + high.w)};
+  const float4 quad = pooled_over_files(low, high);
   if (lane_pair() == 0)
     room.template at<float4>(room.run().layout.warp_sums + S::warp() * SharedLayout::kSumsBytes)[lane_file()] = quad;
 }
 
-/// The hidden layer as two second operands of warp_multiply(), the same in all their columns. A lane finishes one
-/// value, the one at its place in the sums.
+/// A lane finishes one value, the one at its place in the sums.
 template <class S>
 __device__ __forceinline__ uint4 hidden_layer(const Room<S>& room, float bias) {
   const ResidentRun& run = room.run();
@@ -44,12 +41,7 @@ __device__ __forceinline__ uint4 hidden_layer(const Room<S>& room, float bias) {
       sum += block < run.plan.slices ? slice_sums[block * kSeHidden] : 0;
     }
   }
-  const float linear = sum / kSquares + bias;
-  const float value = run.nonlinearity == Nonlinearity::mish ? activate(linear, Nonlinearity::mish)
-                                                             : activate(linear, Nonlinearity::relu);
-  const uint32_t two = pack(value, __shfl_xor_sync(kWholeWarp, value, 4));
-  const auto of_run = [&](int number) { return __shfl_sync(kWholeWarp, two, 8 * lane_pair() + number); };
-  return {of_run(0), of_run(1), of_run(2), of_run(3)};
+  return hidden_operands(sum / kSquares + bias, run.nonlinearity);
 }
 
 /// A warp's share of the gates or of the offsets in one round: a group of outputs, of which a lane finishes one.

@@ -11,9 +11,6 @@ namespace torre::cuda {
 namespace {
 
 constexpr int kWarpgroupThreads = 128;
-constexpr int kFewBoards = 8;
-constexpr int kFewOutputs = 16;
-constexpr int kDepthWarps = 16;
 
 // The runtime reports sm_90 for both sm_90 and sm_90a, so the image has to say for itself what it holds.
 __device__ int holds_sm90a_code = TORRE_SM90A;
@@ -22,12 +19,12 @@ template <int Slice, bool Winograd>
 constexpr int kMostWarpgroups = resident::Variant{Slice, Winograd}.most_warpgroups();
 
 #if TORRE_SM90A
-__device__ void init_barriers(const ResidentRun& run, hopper::Address memory) {
+__device__ void init_barriers(const ResidentRun& run, Address memory) {
   using resident::kBarrierBytes;
   const resident::SharedLayout& layout = run.layout;
   const int index = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
   if (warp < run.plan.boards) {
-    const hopper::Address room = memory + layout.rooms + warp * layout.room_bytes;
+    const Address room = memory + layout.rooms + warp * layout.room_bytes;
     if (index == 0) hopper::init_barrier(room + layout.meeting, 1);
     if (index < 2 * run.plan.slices) hopper::init_barrier(room + layout.arrivals + index * kBarrierBytes, 1);
   }
@@ -53,15 +50,14 @@ __global__ __launch_bounds__((1 + kMostWarpgroups<Slice, Winograd>)*kWarpgroupTh
   const resident::Room<S> room(run, memory, room_number, hopper::rank_in_cluster());
   resident::RequestWords<S> request;
   if (!feeds) request.fetch(room);
-  init_barriers(run, hopper::address_of(memory));
+  init_barriers(run, address_of(memory));
   __syncthreads();
   if (run.plan.slices > 1) hopper::sync_cluster();
 
   if (feeds) {
     if constexpr (kWarpgroups < 4) hopper::give_up_registers<24>();
     const int feeder = hopper::same_in_warp(threadIdx.x / kWarp);
-    if (resident::lane() == 0)
-      resident::feed_ring<S::kStageBytes>(run, hopper::address_of(memory), room.slice_number(), feeder);
+    if (lane() == 0) resident::feed_ring<S::kStageBytes>(run, address_of(memory), room.slice_number(), feeder);
   } else {
     if constexpr (kWarpgroups < 4) hopper::take_registers<kWarpgroups == 3 ? 160 : 240>();
     resident::Board<S> board(room, memory);
@@ -69,38 +65,6 @@ __global__ __launch_bounds__((1 + kMostWarpgroups<Slice, Winograd>)*kWarpgroupTh
   }
   // No block may end while its slice is still being copied.
   if (run.plan.slices > 1) hopper::sync_cluster();
-#endif
-}
-
-/// A block takes kFewOutputs outputs of kFewBoards boards, and its warps share out the inputs. Each lane reads 8
-/// adjacent inputs, which pairs them off differently from mma.sync's order, but alike in both operands.
-__global__ __launch_bounds__(kDepthWarps* kWarp) void few_boards_kernel(const uint4* features, const uint4* weights,
-                                                                        float* to, int boards, int runs) {
-#if TORRE_SM90A
-  __shared__ float4 parts[kDepthWarps][kWarp];
-  const int row = threadIdx.x / 4, pair = threadIdx.x % 4, first_board = blockIdx.y * kFewBoards;
-  const uint4* low = weights + (blockIdx.x * kFewOutputs + row) * runs;
-  const uint4* high = low + kFewOutputs / 2 * runs;
-  const uint4* input = features + min(first_board + row, boards - 1) * runs;
-  let_next_kernel_start();
-  wait_for_earlier_kernels();
-
-  float4 sums{};
-#pragma unroll 5
-  for (int run = threadIdx.y * 4 + pair; run < runs; run += kDepthWarps * 4) {
-    const uint4 a = low[run], b = high[run], x = input[run];
-    hopper::warp_multiply(sums, {a.x, b.x, a.y, b.y}, {x.x, x.y});
-    hopper::warp_multiply(sums, {a.z, b.z, a.w, b.w}, {x.z, x.w});
-  }
-  parts[threadIdx.y][threadIdx.x] = sums;
-  __syncthreads();
-
-  const int part = threadIdx.y, board = first_board + 2 * pair + part % 2;
-  if (part >= 4 || board >= boards) return;
-  float sum = 0;
-#pragma unroll
-  for (int warp = 0; warp < kDepthWarps; ++warp) sum += (&parts[warp][threadIdx.x].x)[part];
-  to[(board * gridDim.x + blockIdx.x) * kFewOutputs + part / 2 * kFewOutputs / 2 + row] = sum;
 #endif
 }
 
@@ -122,14 +86,7 @@ void run_resident_tower(const ResidentRun& run, cudaStream_t stream) {
   launch("running the resident tower", kTowerKernels[index], geometry, {stream}, run);
 }
 
-void multiply_few_boards(const void* features, const void* weights, float* to, int boards, int inputs, int outputs,
-                         const Queue& queue) {
-  launch("multiplying the value's features", few_boards_kernel,
-         {dim3(outputs / kFewOutputs, divide_up(boards, kFewBoards)), dim3(kWarp, kDepthWarps)}, queue,
-         static_cast<const uint4*>(features), static_cast<const uint4*>(weights), to, boards, inputs / resident::kRun);
-}
-
-KernelFile inspect_resident_kernels() { return inspect(few_boards_kernel); }
+KernelFile inspect_resident_kernels() { return inspect(kTowerKernels[0]); }
 
 bool has_sm90a_kernels() {
   int marker = 0;

@@ -10,6 +10,8 @@
 #include <array>
 #include <utility>
 
+#include "backend/cuda/fragments.h"
+#include "backend/cuda/resident_job.h"
 #include "network/network.h"
 #include "network/request.h"
 #include "platform/rounding.h"
@@ -36,8 +38,7 @@ inline constexpr std::array<Variant, 9> kVariants = {
     {{32}, {64}, {96}, {128}, {160}, {192}, {256}, {96, true}, {128, true}}};
 inline constexpr int kMostSlices = 16;  // the largest cluster
 inline constexpr int kMostChannels = kMostSlices * kVariants.front().slice;
-inline constexpr int kSeHidden = 32;  // a narrower squeeze-excitation is padded, and a wider one is not served
-inline constexpr int kGroup = 16;     // the input channels of one tensor-core step
+inline constexpr int kGroup = 16;  // the input channels of one tensor-core step
 inline constexpr int kHalfBytes = 2;
 inline constexpr int kLineBytes = 128;
 inline constexpr int kRequestWords = kInputPlanes + 1;  // the masks, then the fifty-move value
@@ -65,13 +66,11 @@ struct Stages {
         bytes(bias_offset + round_up(variant.slice * kHalfBytes, kLineBytes)),
         se_bias_offset(variant.slice * kSeHidden * kHalfBytes),
         se_part_bytes(se_bias_offset + bytes - bias_offset),
-        se_stages(kSeParts * se_part_bytes <= bytes ? 1 : kSeParts),
+        se_stages(kExcitationParts * se_part_bytes <= bytes ? 1 : kExcitationParts),
         groups_at_once(variant.winograd      ? 2
                        : variant.slice <= 64 ? variant.slice / kGroup
                                              : 1),
         stem_groups(round_up(kInputPlanes / kGroup, groups_at_once)) {}
-
-  static constexpr int kSeParts = 3;
 
   int steps;
   int span;  // layers and the ring come in multiples of so many stages

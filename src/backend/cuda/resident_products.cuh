@@ -6,8 +6,6 @@
 
 namespace torre::cuda::resident {
 
-inline constexpr int kColumns = 3;  // of a filter
-
 enum class Input { planes, layer };
 
 /// Winograd's butterfly hands the first set's bias to the second.
@@ -139,9 +137,6 @@ __device__ __forceinline__ void convolve_directly(const Room<S>& room, typename 
 //
 // A warp has four ranks, so its 16 rows are two such tiles of 8 files, and a warpgroup has two boards. The transformed
 // inputs are made in registers. A stage is one group and one filter column, for both sets.
-
-__device__ inline uint32_t plus(uint32_t a, uint32_t b) { return bits_of(__hadd2(halves_of(a), halves_of(b))); }
-__device__ inline uint32_t minus(uint32_t a, uint32_t b) { return bits_of(__hsub2(halves_of(a), halves_of(b))); }
 
 /// This lane's row for load_matrices(), so that it gives the warp's first two ranks of the first group.
 template <class S>

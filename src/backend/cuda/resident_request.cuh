@@ -12,7 +12,6 @@ template <class S>
 class RequestWords {
  public:
   __device__ void fetch(const Room<S>& room) {
-    static_assert(offsetof(Request, fifty_move_value) == kInputPlanes * sizeof(uint64_t));
     const volatile auto* request = reinterpret_cast<const uint64_t*>(room.run().requests + room.board_number());
     for_each_own(room, [&](int i, int word) { words_[i] = request[word]; });
   }
@@ -23,20 +22,8 @@ class RequestWords {
     for (int i = S::thread(); i < layout.warp_sums / kSlotBytes; i += S::kThreads) room.template at<uint4>(0)[i] = {};
     share(room);
     room.sync();
-
-    const int square = S::thread() % kSquares;
-    const uint32_t* halves_of_masks = room.template at<uint32_t>(layout.scratch) + square / 32;
-    const uint32_t ones = pack(1, 1);
-    const uint32_t one_and_counter = guarded<S>(pack(1, room.template at<float>(layout.scratch)[2 * kInputPlanes]));
-    const auto two_planes = [&](int plane) {
-      const auto bit = [&](int of) { return halves_of_masks[2 * of] >> square % 32 & 1; };
-      return (bit(plane) | bit(plane + 1) << 16) * 0xffff & (plane + 1 == kFiftyMovePlane ? one_and_counter : ones);
-    };
-    for (int run = S::thread() / kSquares; run < kInputPlanes / kRun; run += S::kThreads / kSquares) {
-      const int plane = run * kRun;
-      *room.template at<uint4>(square_offset(run, square / 8, square % 8)) = {
-          two_planes(plane), two_planes(plane + 2), two_planes(plane + 4), two_planes(plane + 6)};
-    }
+    write_planes<S::kWinograd>(room.template at<char>(layout.scratch), room.template at<char>(0), S::thread(),
+                               S::kThreads);
     fence_for_async_readers();
   }
 

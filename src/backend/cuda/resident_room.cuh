@@ -9,6 +9,7 @@
 //
 // What touches the sums is forced inline, because one real call would move them from registers to memory.
 
+#include "backend/cuda/resident_planes.cuh"
 #include "backend/cuda/resident_ring.cuh"
 
 namespace torre::cuda::resident {
@@ -36,15 +37,8 @@ struct Shape {
   static __device__ int rank(int set, int second) { return (2 * warp() + second) * kSets + set; }
 };
 
-inline constexpr int kGroupBytes = 2 * kRunBytes;
-
-__device__ inline int lane() { return threadIdx.x % kWarp; }
 __device__ inline int lane_file() { return lane() / 4; }
 __device__ inline int lane_pair() { return lane() % 4; }
-
-__device__ inline int square_offset(int run, int rank, int file) {
-  return run * kRunBytes + kFirstSquare + rank * kRankBytes + file * kSlotBytes;
-}
 
 template <class S>
 class Room {
@@ -131,13 +125,5 @@ class Room {
   unsigned layers_ = 0;
   int meeting_lap_ = 0;
 };
-
-/// Turns a number that fp16 cannot hold, or that a Winograd transform could add up to such a one, into NaN. Later ReLUs
-/// pass that on, which they would not do with -infinity.
-template <class S>
-__device__ uint32_t guarded(uint32_t pair) {
-  const half2 values = halves_of(pair);
-  return bits_of(__hfma2(S::kWinograd ? __hadd2(values, values) : values, half2{}, values));
-}
 
 }  // namespace torre::cuda::resident

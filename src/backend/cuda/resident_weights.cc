@@ -85,15 +85,13 @@ class Packer {
                 const auto part = [&](int number) { return se_part(to, number, channel / slice_); };
                 const int own = channel % slice_;
                 for (int k = 0; k < hidden; ++k) {
-                  part(0)[fragment_place(own / kGroup, k / kGroup, k % kGroup, own % kGroup)] =
-                      se.squeeze.weights[k * filters + channel];
+                  part(0)[excitation_place(own, k, true)] = se.squeeze.weights[k * filters + channel];
                   part(0)[stage_.se_bias_offset / kHalfBytes + k] = se.squeeze.bias[k];
                 }
                 for (int number = 1; number <= 2; ++number) {
                   const int output = (number - 1) * filters + channel;
                   for (int k = 0; k < hidden; ++k) {
-                    part(number)[fragment_place(own / kGroup, k / kGroup, own % kGroup, k % kGroup)] =
-                        se.excite.weights[output * hidden + k];
+                    part(number)[excitation_place(own, k, false)] = se.excite.weights[output * hidden + k];
                   }
                   part(number)[stage_.se_bias_offset / kHalfBytes + own] = se.excite.bias[output];
                 }
@@ -109,12 +107,6 @@ class Packer {
   std::span<float> se_part(std::span<float> section, int part, int slice_number) const {
     if (stage_.se_stages > 1) return stage_of(section, part, slice_number);
     return stage_of(section, 0, slice_number).subspan(part * stage_.se_part_bytes / kHalfBytes);
-  }
-
-  /// Where mma.sync wants an element of a 16x16 first operand: see hopper::warp_multiply().
-  static int fragment_place(int group, int hidden_half, int row, int column) {
-    const int lane = row % 8 * 4 + column % 8 / 2;
-    return ((2 * group + hidden_half) * 32 + lane) * 8 + column / 8 * 4 + row / 8 * 2 + column % 2;
   }
 
   Section filters(const Filters& layer, int groups, int first_output, bool rotated) const {

@@ -145,7 +145,10 @@ __device__ float dot_run(const T* weights, const float* inputs) {
   return sum;
 }
 
-// The blocks along x share a board. With squeeze-excitation there is one, or they form a cluster.
+// The blocks along x share a board. For squeeze-excitation they must pool their sums: there is one, or they form a
+// cluster, or a launch of their own has left the sums in device memory.
+
+enum class Stage { plain, squeeze_and_excite, squeeze, excite };
 
 __device__ void sync_board() {
 #if __CUDA_ARCH__ >= 900
@@ -162,12 +165,12 @@ __device__ void share(float* place, int block, float value) {
   *place = value;
 }
 
-/// Shared memory of a block with `width` channels, in floats.
+/// Shared memory of a block, in floats. `sharing` blocks send it their sums.
 struct SharedLayout {
-  __host__ __device__ SharedLayout(int pairs, int width, int blocks, int hidden_width)
+  __host__ __device__ SharedLayout(int pairs, int sharing, int hidden_width)
       : vector(kTilesPerBoard * kEdgeValues * 2 * pairs),
-        partial(vector + (hidden_width > 0 ? 2 * width : 0)),
-        hidden(partial + blocks * hidden_width),
+        partial(vector + (hidden_width > 0 ? 4 * pairs : 0)),
+        hidden(partial + sharing * hidden_width),
         end(hidden + hidden_width) {}
 
   // The edges come first. Before they are needed, their room holds each tile's sums.
@@ -177,13 +180,15 @@ struct SharedLayout {
   int end;
 };
 
+__device__ int block_threads() { return blockDim.x * kTilesPerBoard; }
+__device__ int block_thread() { return threadIdx.y * blockDim.x + threadIdx.x; }
+__device__ int block_width() { return 2 * blockDim.x; }
+
 /// A large network's weights have left the cache since their last use, and the excitation would wait for them thrice.
 template <class T>
 __device__ void prefetch_excitation(const Transform& step) {
   constexpr int kLineBytes = 128;
-  const int threads = blockDim.x * kTilesPerBoard;
-  const int first =
-      ((blockIdx.y * gridDim.x + blockIdx.x) * threads + threadIdx.y * blockDim.x + threadIdx.x) * kLineBytes;
+  const int first = ((blockIdx.y * gridDim.x + blockIdx.x) * block_threads() + block_thread()) * kLineBytes;
   const auto prefetch = [&](const void* array, size_t bytes) {
     if (first < bytes) asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(array) + first));
   };
@@ -193,127 +198,116 @@ __device__ void prefetch_excitation(const Transform& step) {
   prefetch(step.se.excite_bias, 2 * step.channels * sizeof(float));
 }
 
-/// Takes the tiles' sums, [tile][channel], from `shared`, and leaves [gate or offset][channel] in its vector.
-template <class T>
-__device__ void excite(const Transform& step, int width, float* shared, const SharedLayout& layout) {
-  const DeviceSqueezeExcitation& se = step.se;
-  const int threads = blockDim.x * kTilesPerBoard, thread = threadIdx.y * blockDim.x + threadIdx.x;
-  const int first_channel = blockIdx.x * width;
-  float *vector = shared + layout.vector, *partial = shared + layout.partial, *hidden = shared + layout.hidden;
-
+/// Takes the tiles' sums, [tile][channel], from `shared`. Each of kLanesPerHidden lanes calls `send(lane, place, sum)`
+/// for what this block adds to a hidden value.
+template <class T, class Send>
+__device__ void squeeze(const Transform& step, float* shared, const SharedLayout& layout, Send send) {
+  const int width = block_width(), thread = block_thread();
+  float* means = shared + layout.vector;
   __syncthreads();
-  for (int c = thread; c < width; c += threads) {
-    vector[c] = (shared[c] + shared[width + c] + shared[2 * width + c] + shared[3 * width + c]) / kSquares;
+  if (thread < width) {
+    means[thread] =
+        (shared[thread] + shared[width + thread] + shared[2 * width + thread] + shared[3 * width + thread]) / kSquares;
   }
   __syncthreads();
 
-  for (int k = thread / kLanesPerHidden; k < se.hidden; k += threads / kLanesPerHidden) {
-    const T* weights = static_cast<const T*>(se.squeeze) + k * step.channels + first_channel;
+#pragma unroll 2
+  for (int k = thread / kLanesPerHidden; k < step.se.hidden; k += block_threads() / kLanesPerHidden) {
+    const T* weights = static_cast<const T*>(step.se.squeeze) + k * step.channels + blockIdx.x * width;
     const int lane = thread % kLanesPerHidden;
     float sum = 0;
 #pragma unroll 4
-    for (int c = lane * kSeRun; c < width; c += kLanesPerHidden * kSeRun) sum += dot_run(weights + c, vector + c);
-    sum = sum_over_lanes<kLanesPerHidden>(sum);
-    if (lane < gridDim.x) share(partial + blockIdx.x * se.hidden + k, lane, sum);
+    for (int c = lane * kSeRun; c < width; c += kLanesPerHidden * kSeRun) sum += dot_run(weights + c, means + c);
+    send(lane, blockIdx.x * step.se.hidden + k, sum_over_lanes<kLanesPerHidden>(sum));
   }
-  sync_board();
+}
 
-  for (int k = thread; k < se.hidden; k += threads) {
-    float sum = se.squeeze_bias[k];
-    for (int block = 0; block < gridDim.x; ++block) sum += partial[block * se.hidden + k];
-    hidden[k] = activate(sum, step.nonlinearity);
+/// Takes [block][hidden] from `partial`, and leaves [gate or offset][channel] in the vector: a thread makes one.
+template <class T>
+__device__ void excite(const Transform& step, const float* partial, float* shared, const SharedLayout& layout) {
+  const DeviceSqueezeExcitation& se = step.se;
+  const int width = block_width(), thread = block_thread();
+  const bool gate = thread < width;
+  const int output = blockIdx.x * width + (gate ? thread : step.channels + thread - width);
+  float* hidden = shared + layout.hidden;
+  float sum = se.excite_bias[output];
+  for (int k = thread; k < se.hidden; k += block_threads()) {
+    float linear = se.squeeze_bias[k];
+#pragma unroll 8
+    for (int block = 0; block < gridDim.x; ++block) linear += partial[block * se.hidden + k];
+    hidden[k] = activate(linear, step.nonlinearity);
   }
   __syncthreads();
 
-  for (int i = thread; i < 2 * width; i += threads) {
-    const bool gate = i < width;
-    const int output = first_channel + (gate ? i : step.channels + i - width);
-    const T* weights = static_cast<const T*>(se.excite) + output * kSeRun;
-    float sum = se.excite_bias[output];
+  const T* weights = static_cast<const T*>(se.excite) + output * kSeRun;
 #pragma unroll 4
-    for (int k = 0; k < se.hidden; k += kSeRun) sum += dot_run(weights + k * 2 * step.channels, hidden + k);
-    vector[i] = gate ? sigmoid(sum) : sum;
-  }
+  for (int k = 0; k < se.hidden; k += kSeRun) sum += dot_run(weights + k * 2 * step.channels, hidden + k);
+  shared[layout.vector + thread] = gate ? sigmoid(sum) : sum;
   __syncthreads();
 }
 
-/// A block takes `Rounds` runs of 2 * blockDim.x channels of board blockIdx.y.
-template <class T, int Rounds, bool Excites>
+/// A block takes 2 * blockDim.x channels of board blockIdx.y.
+template <class T, Stage Does>
 __global__ __launch_bounds__(kMostTransformPairs* kTilesPerBoard) void transform_kernel(const Transform step) {
+  constexpr bool kMeets = Does == Stage::squeeze_and_excite;
+  constexpr bool kSqueezes = kMeets || Does == Stage::squeeze, kExcites = kMeets || Does == Stage::excite;
   extern __shared__ __align__(16) float shared[];
-  const int board = blockIdx.y, width = Rounds * 2 * blockDim.x;
-  const SharedLayout layout(blockDim.x, width, gridDim.x, step.se.hidden);
-  const auto in_block = [&](int round) -> int { return (round * blockDim.x + threadIdx.x) * 2; };
-  const auto in_board = [&](int round) -> int { return blockIdx.x * width + in_block(round); };
+  const int board = blockIdx.y, in_block = 2 * threadIdx.x, channel = blockIdx.x * block_width() + in_block;
+  const SharedLayout layout(blockDim.x, kMeets ? gridDim.x : 0, step.se.hidden);
+  float* partial = kMeets ? shared + layout.partial : step.partial_sums + board * gridDim.x * step.se.hidden;
   let_next_kernel_start();
-  if (Excites) prefetch_excitation<T>(step);
-  if (Excites) sync_board();  // no block may write to another that has yet to start
-  const float2 first_bias = load_pair(step.bias + in_board(0));
+  if (kSqueezes) prefetch_excitation<T>(step);
+  if (kMeets) sync_board();  // no block may write to another that has yet to start
+  const float2 bias = load_pair(step.bias + channel);
   wait_for_earlier_kernels();
 
-  Tile tiles[Rounds];
-#pragma unroll
-  for (int round = 0; round < Rounds; ++round) {
-    const Points<const T> products(step.products, board, in_board(round));
-    const float2 bias = round == 0 ? first_bias : load_pair(step.bias + in_board(round));
-    float2 sum{};
-    along_both_axes(
-        winograd::transform_output, [&](int row, int column) { return load_pair(products.at(row, column)); },
-        [&](int rank, int file, float2 pair) {
-          tiles[round][rank][file] = pair + bias;
-          sum = sum + tiles[round][rank][file];
-        });
-    if (Excites) store_pair(shared + threadIdx.y * width + in_block(round), sum);
-  }
-  // Where registers allow, the skip is on its way during the excitation.
+  Tile tile;
+  const Points<const T> products(step.products, board, channel);
+  float2 sum{};
+  along_both_axes(
+      winograd::transform_output, [&](int row, int column) { return load_pair(products.at(row, column)); },
+      [&](int rank, int file, float2 pair) {
+        tile[rank][file] = pair + bias;
+        sum = sum + tile[rank][file];
+      });
+  const auto each = [&](auto visit) { for_each_square(board, channel, step.channels, visit); };
+  // The skip is on its way during the excitation.
   Pair<T> skip[kSide][kSide];
-  const auto load_skip = [&](int round) {
-    for_each_square(board, in_board(round), step.channels, [&](int rank, int file, int at) {
+  const bool skips = Does == Stage::plain ? step.skip != nullptr : kExcites;
+  if (skips) {
+    each([&](int rank, int file, int at) {
       skip[rank][file] = *reinterpret_cast<const Pair<T>*>(static_cast<const T*>(step.skip) + at);
     });
-  };
-  constexpr bool kEarlySkip = Excites && Rounds == 1;
-  if (kEarlySkip) load_skip(0);
-  if (Excites) excite<T>(step, width, shared, layout);
-
-#pragma unroll
-  for (int round = 0; round < Rounds; ++round) {
-    const auto each = [&](auto visit) {
-      for_each_square(board, in_board(round), step.channels,
-                      [&](int rank, int file, int at) { visit(tiles[round][rank][file], at); });
-    };
-    const auto activate_all = [&](Nonlinearity nonlinearity) {
-      each([&](float2& y, int) { y = {activate(y.x, nonlinearity), activate(y.y, nonlinearity)}; });
-    };
-    if (Excites) {
-      const float2 gate = load_pair(shared + layout.vector + in_block(round));
-      const float2 offset = load_pair(shared + layout.vector + width + in_block(round));
-      each([&](float2& y, int) { y = {gate.x * y.x + offset.x, gate.y * y.y + offset.y}; });
-    }
-    if (step.skip) {
-      if (!kEarlySkip) load_skip(round);
-#pragma unroll
-      for (int square = 0; square < kSide * kSide; ++square) {
-        float2& y = tiles[round][square / kSide][square % kSide];
-        y = y + load_pair(&skip[square / kSide][square % kSide].first);
-      }
-    }
-    if (step.nonlinearity == Nonlinearity::relu) activate_all(Nonlinearity::relu);
-    if (step.nonlinearity == Nonlinearity::mish) activate_all(Nonlinearity::mish);
-    if (step.activations) each([&](float2& y, int at) { store_pair(static_cast<T*>(step.activations) + at, y); });
-    if (step.transformed.values.data) {
-      if (round > 0) __syncthreads();
-      write_transformed(tiles[round], reinterpret_cast<float2*>(shared),
-                        Points<T>(step.transformed, board, in_board(round)));
-    }
   }
-}
-
-template <class T>
-auto transform_kernel_for(int rounds, bool excites) {
-  if (!excites) return transform_kernel<T, 1, false>;
-  if (rounds == 1) return transform_kernel<T, 1, true>;
-  return rounds == 2 ? transform_kernel<T, 2, true> : transform_kernel<T, 4, true>;
+  if (kSqueezes) {
+    store_pair(shared + threadIdx.y * block_width() + in_block, sum);
+    squeeze<T>(step, shared, layout, [&](int lane, int place, float part) {
+      if (kMeets && lane < gridDim.x) share(partial + place, lane, part);
+      if (!kMeets && lane == 0) partial[place] = part;
+    });
+    if (!kMeets) return;
+    sync_board();
+  }
+  const auto change = [&](auto function) {
+    each([&](int rank, int file, int) { tile[rank][file] = function(tile[rank][file]); });
+  };
+  if (kExcites) {
+    excite<T>(step, partial, shared, layout);
+    const float2 gate = load_pair(shared + layout.vector + in_block);
+    const float2 offset = load_pair(shared + layout.vector + block_width() + in_block);
+    change([&](float2 y) { return float2{gate.x * y.x + offset.x, gate.y * y.y + offset.y}; });
+  }
+  if (skips)
+    each([&](int rank, int file, int) { tile[rank][file] = tile[rank][file] + load_pair(&skip[rank][file].first); });
+  if (step.nonlinearity == Nonlinearity::mish) change(mish);
+  if (step.nonlinearity == Nonlinearity::relu) {
+    change([](float2 y) { return float2{activate(y.x, Nonlinearity::relu), activate(y.y, Nonlinearity::relu)}; });
+  }
+  if (step.activations)
+    each([&](int rank, int file, int at) { store_pair(static_cast<T*>(step.activations) + at, tile[rank][file]); });
+  if (step.transformed.values.data) {
+    write_transformed(tile, reinterpret_cast<float2*>(shared), Points<T>(step.transformed, board, channel));
+  }
 }
 
 }  // namespace
@@ -334,12 +328,16 @@ void transform_requests(const Request* requests, int boards, const PointArray& t
 }
 
 void transform_between_products(const Transform& transform, const TransformPlan& plan, const Queue& queue) {
-  const bool excites = transform.se.hidden > 0;
-  const SharedLayout layout(plan.pairs, plan.rounds * 2 * plan.pairs, plan.blocks, transform.se.hidden);
+  const bool meets = transform.se.hidden > 0 && !plan.squeezes_apart;
+  const SharedLayout layout(plan.pairs, meets ? plan.blocks : 0, transform.se.hidden);
   const Geometry geometry{dim3(plan.blocks, transform.boards), dim3(plan.pairs, kTilesPerBoard),
-                          layout.end * static_cast<int>(sizeof(float)), excites ? plan.blocks : 1};
+                          layout.end * static_cast<int>(sizeof(float)), meets ? plan.blocks : 1};
   with_element(transform.products.values.precision, [&]<class T>(T) {
-    launch("transforming activations", transform_kernel_for<T>(plan.rounds, excites), geometry, queue, transform);
+    const auto run = [&](auto kernel) { launch("transforming activations", kernel, geometry, queue, transform); };
+    if (transform.se.hidden == 0) return run(transform_kernel<T, Stage::plain>);
+    if (meets) return run(transform_kernel<T, Stage::squeeze_and_excite>);
+    run(transform_kernel<T, Stage::squeeze>);
+    run(transform_kernel<T, Stage::excite>);
   });
 }
 

@@ -49,7 +49,8 @@ struct Transform {
   PointArray products;
   const float* bias = nullptr;
   DeviceSqueezeExcitation se;
-  const void* skip = nullptr;  // [board][square][channel], if it is to be added
+  float* partial_sums = nullptr;  // [board][block][hidden], where the squeeze has a launch of its own
+  const void* skip = nullptr;     // [board][square][channel], if it is to be added
   Nonlinearity nonlinearity = Nonlinearity::none;
   void* activations = nullptr;  // [board][square][channel], if they are to be kept; may be `skip`
   PointArray transformed;       // if a product follows; may be `products`

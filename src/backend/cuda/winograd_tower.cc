@@ -64,7 +64,13 @@ int WinogradTower::rows_for(int boards) const {
 WinogradTower::Buffers WinogradTower::allocate(int capacity, gpu::Arena& arena) const {
   const size_t count = size_t{kWinogradPoints} * rows_for(capacity) * widest_;
   const gpu::DeviceArray transformed = arena.zeros(count, precision_);
-  return {transformed, in_place_ ? transformed : arena.zeros(count, precision_)};
+  size_t sums = 0;
+  for (const Layer& layer : layers_) {
+    const TransformPlan plan = planner_.transform(layer.filters.outputs, layer.se.hidden, 1);
+    sums = std::max<size_t>(sums, plan.squeezes_apart ? plan.blocks * layer.se.hidden : 0);
+  }
+  return {transformed, in_place_ ? transformed : arena.zeros(count, precision_),
+          arena.zeros(sums * capacity, Precision::fp32)};
 }
 
 void WinogradTower::enqueue(const Request* requests, int boards, const Buffers& buffers, gpu::DeviceArray trunk,
@@ -81,13 +87,14 @@ void WinogradTower::enqueue(const Request* requests, int boards, const Buffers& 
     transform.products = points(buffers.products, outputs);
     transform.bias = layer.bias;
     transform.se = layer.se;
+    transform.partial_sums = buffers.partial_sums.as<float>();
     if (layer.role == Role::closes_block) transform.skip = trunk.data;
     if (layer.role != Role::policy_output) transform.nonlinearity = nonlinearity_;
     if (layer.role != Role::inner) transform.activations = (layer.role == Role::policy_output ? policy : trunk).data;
     if (&layer != &layers_.back()) transform.transformed = points(buffers.transformed, outputs);
 
     multiply(layer.filters, points(buffers.transformed, layer.filters.inputs), transform.products, blas, queue);
-    transform_between_products(transform, planner_.transform(outputs, layer.se.hidden), queue);
+    transform_between_products(transform, planner_.transform(outputs, layer.se.hidden, boards), queue);
   }
 }
 

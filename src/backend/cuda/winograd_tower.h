@@ -14,6 +14,7 @@ class WinogradTower {
   struct Buffers {
     gpu::DeviceArray transformed;
     gpu::DeviceArray products;
+    gpu::DeviceArray partial_sums;
   };
 
   WinogradTower(const Network& network, const Planner& planner, Precision precision, gpu::Arena& arena);

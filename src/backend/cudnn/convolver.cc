@@ -41,8 +41,8 @@ std::vector<uint16_t> noise(size_t bytes) {
 }  // namespace
 
 DeviceConvolution::DeviceConvolution(const Convolution& convolution, Precision precision, gpu::Arena& arena,
-                                     float result_scale)
-    : inputs(round_up(convolution.inputs, gpu::kRowAlignment)),
+                                     float result_scale, int least_inputs)
+    : inputs(round_up(std::max(convolution.inputs, least_inputs), gpu::kRowAlignment)),
       outputs(round_up(convolution.outputs, gpu::kRowAlignment)),
       scale(result_scale) {
   filters = arena.upload(static_cast<size_t>(outputs) * kTaps * inputs, precision, [&](std::span<float> to) {

@@ -10,9 +10,13 @@
 
 namespace torre::cudnn {
 
+/// The input planes, padded, since cuDNN has its fastest kernels for multiples of 64.
+inline constexpr int kStemInputs = 128;
+
 /// A Convolution, padded with zeros, whose result comes out times `scale`.
 struct DeviceConvolution {
-  DeviceConvolution(const Convolution& convolution, Precision precision, gpu::Arena& arena, float result_scale = 1);
+  DeviceConvolution(const Convolution& convolution, Precision precision, gpu::Arena& arena, float result_scale = 1,
+                    int least_inputs = 0);
 
   int inputs;
   int outputs;

@@ -17,10 +17,10 @@ DeviceArray ones(size_t count, Precision precision, gpu::Arena& arena) {
 }  // namespace
 
 LibrarySteps::LibrarySteps(cudaStream_t stream, Precision precision, int capacity, int widest, DeviceArray alarms,
-                           ConvolutionChoices* convolutions, gpu::Arena& arena)
+                           ConvolutionChoices* convolutions, int multiprocessors, gpu::Arena& arena)
     : precision_(precision),
       stream_(stream),
-      blas_(stream, arena),
+      blas_(stream, arena, multiprocessors),
       handle_(arena.measuring() ? nullptr : make_handle(stream_)),
       handover_(arena.measuring() ? nullptr : gpu::make_event()),
       alarms_(alarms) {
@@ -124,7 +124,16 @@ void LibrarySteps::sigmoid_to_diagonals(const gpu::Matrix& from, DeviceArray dia
 
 void LibrarySteps::watch(DeviceArray values, int per_board, int boards) const {
   if (precision_ == Precision::fp32) return;
-  blas_.multiply({boards, 1, per_board, 1, {values, per_board}, {zeros_, per_board}, {alarms_, 1}, 1, alarms_});
+  blas_.multiply({boards,
+                  1,
+                  per_board,
+                  1,
+                  {values, per_board},
+                  {zeros_, per_board},
+                  {alarms_, 1},
+                  1,
+                  alarms_in_use_ ? alarms_ : DeviceArray{}});
+  alarms_in_use_ = true;
 }
 
 void LibrarySteps::activate(const gpu::Matrix& values, int rows, int columns, Nonlinearity nonlinearity) const {

@@ -14,11 +14,14 @@ namespace torre::cudnn {
 class LibrarySteps final : public gpu::Steps {
  public:
   /// No step has more than `widest` numbers for a board. `alarms` is one fp32 number a board. Steps without
-  /// `convolutions` cannot convolve.
+  /// `convolutions` cannot convolve. `multiprocessors` is as for Blas.
   LibrarySteps(cudaStream_t stream, Precision precision, int capacity, int widest, gpu::DeviceArray alarms,
-               ConvolutionChoices* convolutions, gpu::Arena& arena);
+               ConvolutionChoices* convolutions, int multiprocessors, gpu::Arena& arena);
 
   cudaStream_t stream() const { return stream_; }
+
+  /// It takes no launch: the next step that watches anything overwrites them.
+  void clear_alarms() { alarms_in_use_ = false; }
 
   /// Later steps wait for those that `leader` has been given so far.
   void follow(const LibrarySteps& leader) const;
@@ -63,6 +66,7 @@ class LibrarySteps final : public gpu::Steps {
   Handle handle_;
   gpu::Event handover_;
   gpu::DeviceArray alarms_;
+  mutable bool alarms_in_use_ = false;
   gpu::DeviceArray zeros_;      // with as much room before them, for Mish
   gpu::DeviceArray scratch_;    // twice as large
   gpu::DeviceArray fp16_ones_;  // these three have a number for each input plane of each board

@@ -34,7 +34,7 @@ class CudnnModule final : public GpuModule {
   std::unique_ptr<Backend> open(const Network& network, const Gpu& gpu, Precision precision,
                                 const BackendOptions& options) const override {
     return gpu::make_gpu_backend(gpu, options.max_batch,
-                                 [&](gpu::Arena& arena) { return load_program(network, precision, arena); });
+                                 [&](gpu::Arena& arena) { return load_program(network, gpu, precision, arena); });
   }
 };
 

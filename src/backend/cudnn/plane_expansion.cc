@@ -18,6 +18,9 @@ static_assert(std::endian::native == std::endian::little, "a mask's bytes are it
 constexpr int kOffsetColumn = kSquares;
 constexpr int kCounterColumn = 80;
 constexpr int kColumns = 96;
+constexpr int kRow = 8;
+constexpr int kRows = kInputPlanes + 1;
+constexpr int64_t kBoardStride = int64_t{kRows} * kColumns;
 constexpr float kOffset = 1536;
 constexpr float kCounterScale = 256;
 constexpr float kRankBase = 512;
@@ -49,19 +52,18 @@ void fill_to_bits(std::span<float> matrix) {
 }  // namespace
 
 PlaneExpansion::PlaneExpansion(int capacity, gpu::Arena& arena)
-    : staged_ranks_(arena.pinned<Ranks>(capacity)),
-      staged_counters_(arena.pinned<Counter>(capacity)),
-      ranks_(arena.zeros(std::tuple_size_v<Ranks> * capacity, Precision::fp16)),
-      quotients_(arena.zeros(size_t{kInputPlanes} * kColumns * capacity, Precision::fp16)),
+    : staged_(arena.pinned<Staged>(capacity)),
+      uploaded_{arena.zeroed_bytes(capacity * sizeof(Staged)), Precision::fp16},
+      quotients_(arena.zeros(kBoardStride * capacity, Precision::fp16)),
       to_quotients_(to_quotients(), Precision::fp16, arena),
-      to_bits_(arena.upload(size_t{kSquares} * kColumns, Precision::fp16, fill_to_bits)) {
-  for (Ranks& ranks : staged_ranks_) ranks.fill(kEmptyRank);
-}
+      identity_(arena.upload(size_t{kRow} * kRow, Precision::fp16,
+                             [](std::span<float> matrix) { matrix[0] = matrix[kRow + 1] = 1; })),
+      to_bits_(arena.upload(size_t{kSquares} * kColumns, Precision::fp16, fill_to_bits)) {}
 
-void PlaneExpansion::prepare(std::span<const Request> requests) {
+void PlaneExpansion::upload(std::span<const Request> requests, cudaStream_t stream) {
   for (size_t board = 0; board < requests.size(); ++board) {
-    if (board + 1 < requests.size()) prefetch_for_writing(&staged_ranks_[board + 1], sizeof(Ranks));
-    Ranks& ranks = staged_ranks_[board];
+    if (board + 1 < requests.size()) prefetch_for_writing(&staged_[board + 1], sizeof(Staged));
+    auto& ranks = staged_[board].ranks;
     const auto* bytes = reinterpret_cast<const unsigned char*>(requests[board].planes);
     for (size_t i = 0; i < ranks.size(); ++i) ranks[i] = kEmptyRank | bytes[i] << 1;
 
@@ -69,24 +71,25 @@ void PlaneExpansion::prepare(std::span<const Request> requests) {
     std::fill_n(&ranks[size_t{8} * kFiftyMovePlane], 8, kEmptyRank);
     const float counter = requests[board].fifty_move_value;
     const __half coarse = __float2half_rn(counter / kCounterScale);
-    staged_counters_[board] = {__half_raw(coarse).x,
-                               __half_raw(__float2half_rn(counter - kCounterScale * __half2float(coarse))).x};
+    staged_[board].counter = {__half_raw(coarse).x,
+                              __half_raw(__float2half_rn(counter - kCounterScale * __half2float(coarse))).x};
   }
+  gpu::check(
+      cudaMemcpyAsync(uploaded_.data, staged_.data(), requests.size() * sizeof(Staged), cudaMemcpyHostToDevice, stream),
+      "copying planes to the GPU");
 }
 
 void PlaneExpansion::enqueue(const LibrarySteps& steps, const LibrarySteps& aside, gpu::DeviceArray to,
                              int boards) const {
-  constexpr std::string_view kOperation = "copying planes to the GPU";
-  constexpr int64_t kBoardStride = int64_t{kInputPlanes} * kColumns;
-  gpu::check(cudaMemcpyAsync(ranks_.data, staged_ranks_.data(), boards * sizeof(Ranks), cudaMemcpyHostToDevice,
-                             steps.stream()),
-             kOperation);
   aside.follow(steps);
-  gpu::check(cudaMemcpy2DAsync((quotients_ + (kFiftyMovePlane * kColumns + kCounterColumn)).data,
-                               kBoardStride * sizeof(uint16_t), staged_counters_.data(), sizeof(Counter),
-                               sizeof(Counter), boards, cudaMemcpyHostToDevice, aside.stream()),
-             kOperation);
-  gpu::Product rounding = to_quotients_.product(ranks_, quotients_, boards * kInputPlanes);
+  aside.blas().multiply({boards,
+                         kRow,
+                         kRow,
+                         1,
+                         {uploaded_ + size_t{kRow} * kInputPlanes, int64_t{kRow} * kRows},
+                         {identity_, kRow},
+                         {quotients_ + (kFiftyMovePlane * kColumns + kCounterColumn), kBoardStride}});
+  gpu::Product rounding = to_quotients_.product(uploaded_, quotients_, boards * kRows);
   rounding.result.stride = kColumns;
   steps.affine(rounding, to_quotients_.bias, 0, Nonlinearity::none);
   steps.follow(aside);
@@ -96,7 +99,7 @@ void PlaneExpansion::enqueue(const LibrarySteps& steps, const LibrarySteps& asid
                          boards,
                          {to_bits_, kColumns},
                          {quotients_, kColumns, kBoardStride},
-                         gpu::per_board(to, kInputPlanes)});
+                         gpu::per_board(to, kStemInputs)});
 }
 
 }  // namespace torre::cudnn

@@ -9,8 +9,8 @@
 
 namespace torre::cudnn {
 
-/// Expands bit planes to [board][square][plane] on the GPU with two matrix products. Done on the host, writing and
-/// copying 14 kB a position would take longer than a narrow network does.
+/// Expands bit planes to [board][square][kStemInputs] on the GPU with two matrix products. Done on the host, writing
+/// and copying 14 kB a position would take longer than a narrow network does.
 ///
 /// From 1024 to 2048 fp16 holds only whole numbers, so storing 1536 + (v + 0.5) / 2^k in it leaves 1536 + R(k), with
 /// R(k) that quotient rounded. The first product does so for each rank's byte v and k from 1 to 8. The second takes
@@ -19,19 +19,21 @@ class PlaneExpansion {
  public:
   PlaneExpansion(int capacity, gpu::Arena& arena);
 
-  void prepare(std::span<const Request> requests);
+  void upload(std::span<const Request> requests, cudaStream_t stream);
   void enqueue(const LibrarySteps& steps, const LibrarySteps& aside, gpu::DeviceArray to, int boards) const;
 
  private:
-  // Both hold the bits of fp16 numbers.
-  using Ranks = std::array<uint16_t, sizeof(Request::planes)>;  // 512.5 + v
-  using Counter = std::array<uint16_t, 2>;                      // the fifty-move value is 256 * first + second
+  /// The bits of fp16 numbers.
+  struct Staged {
+    std::array<uint16_t, sizeof(Request::planes)> ranks;  // 512.5 + v
+    std::array<uint16_t, 8> counter;                      // the fifty-move value is 256 * first + second
+  };
 
-  std::span<Ranks> staged_ranks_;
-  std::span<Counter> staged_counters_;
-  gpu::DeviceArray ranks_;
-  gpu::DeviceArray quotients_;  // [board][plane][kColumns]
+  std::span<Staged> staged_;
+  gpu::DeviceArray uploaded_;
+  gpu::DeviceArray quotients_;  // [board][plane, and a row that the counter spoils][kColumns]
   gpu::DeviceDense to_quotients_;
+  gpu::DeviceArray identity_;
   gpu::DeviceArray to_bits_;
 };
 

@@ -11,7 +11,6 @@
 #include "backend/cudnn/tower.h"
 #include "backend/gpu/policy_head.h"
 #include "backend/host_outputs.h"
-#include "platform/prefetch.h"
 #include "platform/rounding.h"
 
 namespace torre::cudnn {
@@ -23,16 +22,19 @@ using gpu::kScalarOutputs;
 constexpr int kLargestChunk = 256;
 constexpr int kSmallestSplitBatch = 128;
 constexpr int kWidestSplitTower = 128;
+constexpr size_t kAlignment = 256;
 constexpr int kBucketSteps = 4;
-constexpr int kAhead = 2;
+constexpr int kSmallestSplitDownload = 64;
 
 class CudnnProgram final : public gpu::Program {
  public:
-  CudnnProgram(const Network& network, Precision precision, gpu::Arena& arena)
+  CudnnProgram(const Network& network, const Gpu& gpu, Precision precision, gpu::Arena& arena)
       : precision_(precision),
         nonlinearity_(nonlinearity_of(network.activation)),
         value_outputs_(network.value.output.outputs),
         tower_(network, precision, arena),
+        narrow_(tower_.channels() <= kWidestSplitTower),
+        multiprocessors_(narrow_ ? gpu.multiprocessors / 2 : 0),
         policy_(network, tower_.channels(), kConvolutionPolicyPlanes, precision, arena) {
     const ScalarHead scalars = gpu::merged_scalar_heads(network);
     features_ = {scalars.per_square, tower_.channels(), scalars.per_square.outputs, precision, arena};
@@ -46,7 +48,7 @@ class CudnnProgram final : public gpu::Program {
   /// With a narrow tower the host's share of the work is worth hiding under a second chunk. Wide convolutions lose
   /// more than that by being halved.
   int chunk_for(int batch, int capacity) const override {
-    const bool halves = batch >= kSmallestSplitBatch && tower_.channels() <= kWidestSplitTower;
+    const bool halves = batch >= kSmallestSplitBatch && narrow_;
     const int share = divide_up(batch, halves ? 2 : 1);
     return bucketed(even_chunk(share, capacity), kBucketSteps, capacity);
   }
@@ -65,6 +67,8 @@ class CudnnProgram final : public gpu::Program {
   Nonlinearity nonlinearity_;
   int value_outputs_;
   Tower tower_;
+  bool narrow_;
+  int multiprocessors_;  // for a chunk's products, so that they do not wait for the other chunk's convolutions
   gpu::PolicyHead policy_;
   gpu::DeviceDense features_;
   gpu::DeviceDense hidden_;
@@ -82,24 +86,31 @@ class CudnnPipeline final : public gpu::Pipeline {
         capacity_(capacity),
         side_stream_(arena.measuring() ? nullptr : gpu::make_stream()),
         first_alarm_(size_t{kScalarOutputs} * capacity),
-        outputs_(arena.zeros(first_alarm_ + size_t{2} * capacity, Precision::fp32)),
+        first_table_(round_up((first_alarm_ + size_t{2} * capacity) * sizeof(float), kAlignment)),
+        outputs_{arena.zeroed_bytes(first_table_ + capacity * table_bytes()), Precision::fp32},
         steps_(arena.stream(), program.precision_, capacity, program.widest_step(), outputs_ + first_alarm_,
-               &program.convolutions_, arena),
+               &program.convolutions_, program.multiprocessors_, arena),
         aside_(side_stream_.get(), program.precision_, capacity, program.widest_step(),
-               outputs_ + first_alarm_ + capacity, nullptr, arena),
+               outputs_ + first_alarm_ + capacity, nullptr, program.multiprocessors_, arena),
         expansion_(capacity, arena),
         tower_(program.tower_.allocate(capacity, arena)),
-        policy_(program.policy_.allocate(capacity, arena)),
+        policy_(program.policy_.allocate(
+            capacity, arena,
+            {arena.measuring() ? nullptr : outputs_.as<std::byte>() + first_table_, program.precision_})),
         features_(arena.zeros(static_cast<size_t>(capacity) * program.hidden_.inputs, program.precision_)),
         hidden_(arena.zeros(static_cast<size_t>(capacity) * program.hidden_.outputs, program.precision_)),
-        host_outputs_(arena.pinned<float>(first_alarm_ + size_t{2} * capacity)),
-        host_tables_(arena.pinned<std::byte>(capacity * table_bytes())) {}
+        host_outputs_(arena.pinned<std::byte>(first_table_ + capacity * table_bytes())) {
+    if (!arena.measuring()) first_part_arrived_ = gpu::make_event();
+  }
 
-  void prepare(int count, int /*boards*/) override { expansion_.prepare(records_.requests.first(count)); }
+  void enqueue_first(const gpu::Work& work) override {
+    expansion_.upload(records_.requests.first(work.count), steps_.stream());
+  }
 
-  void enqueue(int boards, int /*chunk*/) override {
-    aside_.follow(steps_);
-    gpu::check(cudaMemsetAsync(outputs_.data, 0, host_outputs_.size_bytes(), aside_.stream()), "clearing the outputs");
+  void enqueue_main(const gpu::Work& work) override {
+    const int boards = work.boards;
+    steps_.clear_alarms();
+    aside_.clear_alarms();
     expansion_.enqueue(steps_, aside_, tower_.planes, boards);
     program_.tower_.enqueue(steps_, aside_, tower_, boards);
 
@@ -113,65 +124,68 @@ class CudnnPipeline final : public gpu::Pipeline {
 
     program_.tower_.enqueue_policy(steps_, tower_, policy_.table, boards);
     program_.policy_.enqueue(steps_, tower_.trunk, policy_, boards);
-    aside_.follow(steps_);
-    download(host_tables_.first(boards * table_bytes()), policy_.table, steps_.stream());
-    download(std::as_writable_bytes(host_outputs_), outputs_, aside_.stream());
     steps_.follow(aside_);
   }
 
-  void collect(int count, int /*boards*/) override {
-    gpu::check(cudaStreamSynchronize(steps_.stream()), "evaluating a batch");
+  /// The tables come in two parts, so that the host works on the first while the second is on the bus.
+  void enqueue_last(const gpu::Work& work) override {
+    const int count = work.count;
+    download(0, table_offset(first_part(count)));
+    if (first_part(count) == count) return;
+    gpu::check(cudaEventRecord(first_part_arrived_.get(), steps_.stream()), "copying results");
+    download(table_offset(first_part(count)), table_offset(count));
+  }
+
+  void collect(const gpu::Work& work) override {
+    const int count = work.count;
     for (int board = 0; board < count; ++board) {
-      if (board + kAhead < count) prefetch_logits(board + kAhead);
-      gather_logits(board);
+      if (board == 0 && first_part(count) < count) {
+        gpu::check(cudaEventSynchronize(first_part_arrived_.get()), "evaluating a batch");
+      } else if (board == 0 || board == first_part(count)) {
+        gpu::check(cudaStreamSynchronize(steps_.stream()), "evaluating a batch");
+      }
+      program_.precision_ == Precision::fp16 ? gather_logits<__half>(board) : gather_logits<float>(board);
       finish(board);
     }
   }
 
  private:
+  static int first_part(int count) { return count < kSmallestSplitDownload ? count : count / 2; }
+
   size_t table_bytes() const { return program_.policy_.table_size() * gpu::bytes_of(program_.precision_); }
+  size_t table_offset(int board) const { return first_table_ + board * table_bytes(); }
 
-  static void download(std::span<std::byte> to, DeviceArray from, cudaStream_t stream) {
-    gpu::check(cudaMemcpyAsync(to.data(), from.data, to.size(), cudaMemcpyDeviceToHost, stream), "copying results");
+  void download(size_t first, size_t end) const {
+    gpu::check(cudaMemcpyAsync(&host_outputs_[first], outputs_.as<std::byte>() + first, end - first,
+                               cudaMemcpyDeviceToHost, steps_.stream()),
+               "copying results");
   }
 
-  const std::byte* logit_address(int board, int place) const {
-    return &host_tables_[board * table_bytes() + place * gpu::bytes_of(program_.precision_)];
-  }
-
-  float logit(int board, int place) const {
-    const std::byte* address = logit_address(board, place);
-    if (program_.precision_ == Precision::fp32) return *reinterpret_cast<const float*>(address);
-    return __half2float(*reinterpret_cast<const __half*>(address));
-  }
-
-  /// Nearly every logit is a cache miss.
-  void prefetch_logits(int board) const {
-    const Request& request = records_.requests[board];
-    for (const uint16_t move : std::span(request.moves, request.move_count)) {
-      prefetch(logit_address(board, program_.policy_.places()[move].main));
-    }
-  }
-
+  template <class Logit>
   void gather_logits(int board) const {
     const Request& request = records_.requests[board];
+    const auto* table = reinterpret_cast<const Logit*>(&host_outputs_[table_offset(board)]);
+    const gpu::LogitPlace* places = program_.policy_.places().data();
+    float* policy = records_.answers[board].policy;
     for (int i = 0; i < request.move_count; ++i) {
-      const gpu::LogitPlace place = program_.policy_.places()[request.moves[i]];
-      records_.answers[board].policy[i] = logit(board, place.main) + (place.extra < 0 ? 0 : logit(board, place.extra));
+      const gpu::LogitPlace place = places[request.moves[i]];
+      policy[i] =
+          static_cast<float>(table[place.main]) + (place.extra < 0 ? 0 : static_cast<float>(table[place.extra]));
     }
   }
 
   void finish(int board) const {
     Answer& answer = records_.answers[board];
+    const auto* numbers = reinterpret_cast<const float*>(host_outputs_.data());
     std::array<float, kScalarOutputs> outputs{};
     for (int i = 0; i < kScalarOutputs; ++i)
-      outputs[i] = host_outputs_[board * kScalarOutputs + i] + program_.output_bias_[i];
+      outputs[i] = numbers[board * kScalarOutputs + i] + program_.output_bias_[i];
     finish_value(std::span(outputs).first(program_.value_outputs_), answer);
     softmax_policy(records_.requests[board], answer);
     answer.moves_left = std::max(outputs[gpu::kMovesLeftOutput], 0.F);
     const bool input_overflowed =
         program_.precision_ == Precision::fp16 && records_.requests[board].fifty_move_value > gpu::kLargestHalf;
-    const float alarms = host_outputs_[first_alarm_ + board] + host_outputs_[first_alarm_ + capacity_ + board];
+    const float alarms = numbers[first_alarm_ + board] + numbers[first_alarm_ + capacity_ + board];
     if (input_overflowed || !std::isfinite(outputs[gpu::kMovesLeftOutput] + alarms)) {
       answer.q = std::numeric_limits<float>::quiet_NaN();
     }
@@ -182,7 +196,8 @@ class CudnnPipeline final : public gpu::Pipeline {
   int capacity_;
   gpu::Stream side_stream_;
   size_t first_alarm_;
-  DeviceArray outputs_;  // [board][kScalarOutputs], then the alarms of each stream
+  size_t first_table_;   // in bytes
+  DeviceArray outputs_;  // [board][kScalarOutputs], the alarms of each stream, then the tables of logits
   LibrarySteps steps_;
   LibrarySteps aside_;
   PlaneExpansion expansion_;
@@ -190,8 +205,8 @@ class CudnnPipeline final : public gpu::Pipeline {
   gpu::PolicyHead::Buffers policy_;
   DeviceArray features_;
   DeviceArray hidden_;
-  std::span<float> host_outputs_;
-  std::span<std::byte> host_tables_;
+  std::span<std::byte> host_outputs_;
+  gpu::Event first_part_arrived_;
 };
 
 std::unique_ptr<gpu::Pipeline> CudnnProgram::make_pipeline(int capacity, gpu::Records records,
@@ -201,8 +216,9 @@ std::unique_ptr<gpu::Pipeline> CudnnProgram::make_pipeline(int capacity, gpu::Re
 
 }  // namespace
 
-std::unique_ptr<gpu::Program> load_program(const Network& network, Precision precision, gpu::Arena& arena) {
-  return std::make_unique<CudnnProgram>(network, precision, arena);
+std::unique_ptr<gpu::Program> load_program(const Network& network, const Gpu& gpu, Precision precision,
+                                           gpu::Arena& arena) {
+  return std::make_unique<CudnnProgram>(network, gpu, precision, arena);
 }
 
 }  // namespace torre::cudnn

@@ -63,7 +63,9 @@ float overflow_free_scale(const Convolution& layer) {
 }  // namespace
 
 Tower::Tower(const Network& network, Precision precision, gpu::Arena& arena)
-    : precision_(precision), nonlinearity_(nonlinearity_of(network.activation)), stem_(network.stem, precision, arena) {
+    : precision_(precision),
+      nonlinearity_(nonlinearity_of(network.activation)),
+      stem_(network.stem, precision, arena, 1, kStemInputs) {
   for (const Block& block : network.blocks) {
     const float scale =
         block.se && precision == Precision::fp16 && !arena.measuring() ? overflow_free_scale(block.second) : 1;
@@ -82,14 +84,14 @@ Tower::Tower(const Network& network, Precision precision, gpu::Arena& arena)
 }
 
 int Tower::widest_step() const {
-  return std::max({kSquares * channels(), kSquares * kInputPlanes, summary_size(), widest_hidden_});
+  return std::max({kSquares * channels(), kSquares * kStemInputs, summary_size(), widest_hidden_});
 }
 
 Tower::Buffers Tower::allocate(int capacity, gpu::Arena& arena) const {
   const auto zeros = [&](size_t per_board) { return arena.zeros(capacity * per_board, precision_); };
   const size_t width = channels();
   const bool excites = widest_hidden_ > 0;
-  return {zeros(size_t{kSquares} * kInputPlanes),
+  return {zeros(size_t{kSquares} * kStemInputs),
           zeros(kSquares * width),
           zeros(kSquares * width),
           zeros(excites ? kSquares * width : 0),

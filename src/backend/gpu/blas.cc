@@ -38,13 +38,14 @@ Layout layout_of(const Matrix& matrix, int rows, int row_length, int batches) {
   return layout;
 }
 
-Operation operation_of(const Product& product, const Epilogue* epilogue) {
+Operation operation_of(const Product& product, const Epilogue* epilogue, int32_t multiprocessors) {
   cublasLtMatmulDesc_t created = nullptr;
   check(cublasLtMatmulDescCreate(&created, CUBLAS_COMPUTE_32F, CUDA_R_32F), "describing a matrix product");
   Operation operation(created);
   const auto attribute = [&](auto key, auto value) { set(cublasLtMatmulDescSetAttribute, operation, key, value); };
   attribute(CUBLASLT_MATMUL_DESC_TRANSA, product.right.transposed ? CUBLAS_OP_N : CUBLAS_OP_T);
   attribute(CUBLASLT_MATMUL_DESC_TRANSB, product.left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+  attribute(CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, multiprocessors);
   if (epilogue != nullptr) {
     attribute(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue->relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
     attribute(CUBLASLT_MATMUL_DESC_BIAS_POINTER, epilogue->bias.data);
@@ -77,7 +78,8 @@ Preference preference_of(const Product& product) {
 
 }  // namespace
 
-Blas::Blas(cudaStream_t stream, Arena& arena) : stream_(stream), workspace_(arena.zeroed_bytes(kWorkspaceBytes)) {
+Blas::Blas(cudaStream_t stream, Arena& arena, int multiprocessors)
+    : stream_(stream), multiprocessors_(multiprocessors), workspace_(arena.zeroed_bytes(kWorkspaceBytes)) {
   if (arena.measuring()) return;
   cublasLtHandle_t created = nullptr;
   check(cublasLtCreate(&created), "starting");
@@ -91,7 +93,7 @@ void Blas::multiply(const Product& product) const {
 }
 
 bool Blas::run(const Product& product, const Epilogue* epilogue) const {
-  const Operation operation = operation_of(product, epilogue);
+  const Operation operation = operation_of(product, epilogue, multiprocessors_);
   const Layout right = layout_of(product.right, product.columns, product.depth, product.batches);
   const Layout left = layout_of(product.left, product.rows, product.depth, product.batches);
   const Layout result = layout_of(product.result, product.rows, product.columns, product.batches);

@@ -40,7 +40,8 @@ struct Epilogue {
 /// Matrix products on one stream.
 class Blas {
  public:
-  Blas(cudaStream_t stream, Arena& arena);
+  /// Its kernels are chosen for so many `multiprocessors`; 0 stands for all.
+  Blas(cudaStream_t stream, Arena& arena, int multiprocessors = 0);
 
   void multiply(const Product& product) const;
 
@@ -51,6 +52,7 @@ class Blas {
   bool run(const Product& product, const Epilogue* epilogue) const;
 
   cudaStream_t stream_;
+  int multiprocessors_;
   void* workspace_;
   Owned<cublasLtHandle_t, cublasLtDestroy> handle_;
 };

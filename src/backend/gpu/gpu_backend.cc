@@ -34,14 +34,18 @@ ReadyGraph record(cudaStream_t stream, const std::function<void()>& enqueue) {
   return ReadyGraph(ready);
 }
 
-/// Lets two launches run at once. A third waits on the GPU, not on the host, for the first to end.
+/// Lets one or two launches run at once. Another waits its turn on the GPU, not on the host.
 class Turnstile {
  public:
   template <class Launch>
-  void pass(cudaStream_t stream, const Launch& launch) {
+  void pass(cudaStream_t stream, int most_at_once, const Launch& launch) {
+    if (most_at_once == 0) return launch();
     const std::lock_guard lock(mutex_);
-    cudaEvent_t ended = ended_[passed_++ % ended_.size()].get();
+    const auto oldest = [&] { return ended_[passed_ % ended_.size()].get(); };
+    cudaEvent_t ended = oldest();
+    ++passed_;
     check(cudaStreamWaitEvent(stream, ended), "ordering chunks");
+    if (most_at_once == 1) check(cudaStreamWaitEvent(stream, oldest()), "ordering chunks");
     launch();
     check(cudaEventRecord(ended, stream), "ordering chunks");
   }
@@ -68,24 +72,22 @@ class GpuLane final : public Lane {
 
   void submit(int count, int chunk) override {
     select_gpu(gpu_);
-    count_ = count;
-    const int piece = program_.piece_of(chunk);
-    boards_ = count <= piece ? piece : chunk;
-    pipeline_->prepare(count, boards_);
+    work_ = {count, program_.boards_for(count, chunk), chunk};
+    pipeline_->enqueue_first(work_);
     // The first chunk of a size is launched plainly: libraries then load what they need, which they may not do during
     // a recording, and the GPU works while the graph is made.
-    ReadyGraph& graph = graphs_[{boards_, chunk}];
+    ReadyGraph& graph = graphs_[{work_.boards, chunk}];
     const auto launch = [&] {
-      graph ? check(cudaGraphLaunch(graph.get(), stream_.get()), "launching a graph")
-            : pipeline_->enqueue(boards_, chunk);
+      graph ? check(cudaGraphLaunch(graph.get(), stream_.get()), "launching a graph") : pipeline_->enqueue_main(work_);
     };
-    program_.crowds_cache(chunk) ? turnstile_.pass(stream_.get(), launch) : launch();
-    if (!graph) graph = record(stream_.get(), [&] { pipeline_->enqueue(boards_, chunk); });
+    turnstile_.pass(stream_.get(), program_.most_at_once(work_), launch);
+    pipeline_->enqueue_last(work_);
+    if (!graph) graph = record(stream_.get(), [&] { pipeline_->enqueue_main(work_); });
   }
 
   std::span<const Answer> wait() override {
-    pipeline_->collect(count_, boards_);
-    const std::span<Answer> answers = records_.answers.first(count_);
+    pipeline_->collect(work_);
+    const std::span<Answer> answers = records_.answers.first(work_.count);
     if (weights_overflowed_) {
       for (Answer& answer : answers) answer.q = std::numeric_limits<float>::quiet_NaN();
     }
@@ -102,8 +104,7 @@ class GpuLane final : public Lane {
   Records records_;
   std::unique_ptr<Pipeline> pipeline_;
   std::map<std::pair<int, int>, ReadyGraph> graphs_;
-  int count_ = 0;
-  int boards_ = 0;
+  Work work_;
 };
 
 class GpuBackend final : public Backend {
@@ -145,14 +146,18 @@ std::unique_ptr<Backend> make_gpu_backend(const Gpu& gpu, int max_batch,
     measured->make_pipeline(capacity, {}, lane);
     return lane.device_bytes();
   };
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  check(cudaMemGetInfo(&free_bytes, &total_bytes), "asking for the free GPU memory");
   const MemoryPlan wanted{std::min(max_batch, measured->largest_chunk()), kMostLanes};
-  return std::make_unique<GpuBackend>(gpu.index, fit_to_memory(free_bytes, weights.device_bytes(), lane_bytes, wanted),
-                                      load);
+  return std::make_unique<GpuBackend>(gpu.index,
+                                      fit_to_memory(free_bytes(), weights.device_bytes(), lane_bytes, wanted), load);
 }
 
 void select_gpu(int index) { check(cudaSetDevice(index), "selecting the GPU"); }
+
+size_t free_bytes() {
+  size_t free = 0;
+  size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free GPU memory");
+  return free;
+}
 
 }  // namespace torre::gpu

@@ -20,19 +20,26 @@ struct Records {
   std::span<Answer> answers;
 };
 
+/// One submission: the first `count` requests are real, and `boards` run, with the kernels chosen for `chunk`.
+struct Work {
+  int count = 0;
+  int boards = 0;
+  int chunk = 0;
+};
+
 /// The buffers and the steps of one lane, on the stream of its arena.
 class Pipeline {
  public:
   virtual ~Pipeline() = default;
 
-  /// Host work before the GPU starts on `boards` boards, of which the first `count` are real.
-  virtual void prepare(int count, int boards) = 0;
+  /// The steps, in this order. Only the main ones become a graph, so they may not depend on the count, and only they
+  /// wait for other chunks to leave the cache.
+  virtual void enqueue_first(const Work& work) = 0;
+  virtual void enqueue_main(const Work& work) = 0;
+  virtual void enqueue_last(const Work& work) = 0;
 
-  /// `boards` is the chunk or a piece of it.
-  virtual void enqueue(int boards, int chunk) = 0;
-
-  /// Waits for the GPU and completes the first `count` answers.
-  virtual void collect(int count, int boards) = 0;
+  /// Waits for the GPU and completes the answers.
+  virtual void collect(const Work& work) = 0;
 };
 
 /// A network on one GPU.
@@ -47,8 +54,11 @@ class Program {
   virtual int piece_of(int chunk) const { return chunk; }
   virtual std::string plan(int chunk) const = 0;
 
-  /// Whether no more than two such chunks should run at once.
-  virtual bool crowds_cache(int /*chunk*/) const { return false; }
+  /// How many boards run when only the first `count` of a chunk are wanted.
+  virtual int boards_for(int /*count*/, int chunk) const { return chunk; }
+
+  /// How many such chunks should run at once: 1, 2, or 0 for any number.
+  virtual int most_at_once(const Work& /*work*/) const { return 0; }
 
   virtual std::unique_ptr<Pipeline> make_pipeline(int capacity, Records records, Arena& arena) const = 0;
 };
@@ -58,5 +68,8 @@ std::unique_ptr<Backend> make_gpu_backend(const Gpu& gpu, int max_batch,
                                           const std::function<std::unique_ptr<Program>(Arena&)>& load);
 
 void select_gpu(int index);
+
+/// On the current GPU.
+size_t free_bytes();
 
 }  // namespace torre::gpu

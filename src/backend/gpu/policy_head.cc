@@ -76,10 +76,10 @@ int PolicyHead::widest_step() const {
   return std::max({table_size_, kSquares * embedding_.outputs, wide_size(), heads_ * kSquares * kSquares});
 }
 
-PolicyHead::Buffers PolicyHead::allocate(int capacity, Arena& arena) const {
+PolicyHead::Buffers PolicyHead::allocate(int capacity, Arena& arena, DeviceArray table) const {
   const auto zeros = [&](size_t per_board) { return arena.zeros(capacity * per_board, precision_); };
   const int embedding = kSquares * embedding_.outputs;
-  return {zeros(table_size_),
+  return {table,
           zeros(embedding),
           zeros(encoders_.empty() ? 0 : embedding),
           zeros(wide_size()),

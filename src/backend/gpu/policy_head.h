@@ -30,7 +30,8 @@ class PolicyHead {
   /// The most numbers that a board has in the output of any step.
   int widest_step() const;
 
-  Buffers allocate(int capacity, Arena& arena) const;
+  /// `table` has room for `capacity` tables.
+  Buffers allocate(int capacity, Arena& arena, DeviceArray table) const;
   void enqueue(const Steps& steps, DeviceArray trunk, const Buffers& buffers, int boards) const;
 
  private:

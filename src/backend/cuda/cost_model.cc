@@ -1,0 +1,98 @@
+#include "backend/cuda/cost_model.h"
+
+#include <algorithm>
+
+#include "backend/cuda/fourier_layout.h"
+
+namespace torre::cuda {
+namespace {
+
+constexpr int kH100Multiprocessors = 132;
+constexpr int kWinogradChunk = 128;
+constexpr int kWideCublasChunk = 192;  // its products are not made in place, so no size stays in the cache
+constexpr int kFourierChunk = 256;
+constexpr double kPowerLimitSlowdown = 1.12;  // of the resident kernels, when they fill the GPU for long
+
+/// One step of all a block's warpgroups, with its share of the epilogue. A lone warpgroup leaves gaps between its
+/// steps; Winograd's leave some even when there are two.
+double step_time(const ResidentPlan& plan) {
+  const int slice = plan.variant.slice;
+  const int warpgroups = plan.boards / plan.variant.boards_per_warpgroup();
+  if (plan.variant.winograd) return warpgroups == 1 ? 26 + 0.34 * slice : 23 + 0.67 * slice;
+  return warpgroups * std::max(17.0, 2 + 0.295 * slice) + (warpgroups == 1 ? 6.5 : 0);
+}
+
+/// One multiprocessor's time for an mma.sync of 16x8x16. With fp32 sums, GeForce cards take 8 cycles and an A100 2.
+double warp_product_time(const Gpu& gpu) {
+  if (gpu.capability == kAmpere) return 1.6;
+  return gpu.capability == kHopper || gpu.capability / 10 == 10 ? 0.95 : 4.5;
+}
+
+}  // namespace
+
+int CostModel::wave(const TowerPlan& plan) const {
+  const int multiprocessors = device_.gpu.multiprocessors;
+  if (const auto* resident = std::get_if<ResidentPlan>(&plan)) {
+    return (resident->slices == 1 ? multiprocessors : device_.clusters[resident->slices]) * resident->boards;
+  }
+  if (const auto* portable = std::get_if<PortablePlan>(&plan)) return multiprocessors * portable->boards;
+  return std::holds_alternative<FourierPlan>(plan) ? fourier::kTileBoards : bulk_chunk(plan);
+}
+
+double CostModel::time(const TowerPlan& plan, int chunk) const {
+  return std::visit([&](const auto& kind) { return time_of(kind, chunk); }, plan);
+}
+
+/// The activations of one Fourier chunk or two Winograd chunks should stay in a large L2 cache, and a narrow tower
+/// needs many boards to fill the GPU.
+int CostModel::bulk_chunk(const TowerPlan& plan) const {
+  if (std::holds_alternative<WinogradPlan>(plan)) {
+    return channels_ > 256 && !device_.sm90a_kernels ? kWideCublasChunk : kWinogradChunk * std::max(1, 256 / channels_);
+  }
+  return std::holds_alternative<FourierPlan>(plan) ? kFourierChunk : wave(plan);
+}
+
+/// Two Winograd chunks run at once, and hide each other's launches.
+double CostModel::bulk_time(const TowerPlan& plan) const {
+  if (std::holds_alternative<WinogradPlan>(plan)) return smallness() * (50 + 0.001 * channels_ * channels_);
+  const double alone = time(plan, bulk_chunk(plan)) / bulk_chunk(plan);
+  return std::holds_alternative<ResidentPlan>(plan) ? kPowerLimitSlowdown * alone : alone;
+}
+
+double CostModel::smallness() const { return 1.0 * kH100Multiprocessors / device_.gpu.multiprocessors; }
+
+/// Two launches, the filters' way from memory, and each board's way through the cache.
+double CostModel::time_of(const WinogradPlan& /*plan*/, int chunk) const {
+  const double launches = device_.sm90_code() ? 5000 : 7500;
+  return launches + smallness() * (0.027 * channels_ * channels_ + chunk * (40 + 0.27 * channels_));
+}
+
+/// Two launches, the filters' way from memory or else the products, and each board's way through the cache.
+double CostModel::time_of(const FourierPlan& /*plan*/, int chunk) const {
+  const int waves = divide_up(fourier::FilterLayout(channels_, channels_).blocks(), device_.gpu.multiprocessors);
+  const double products = waves * divide_up(chunk, fourier::kTileBoards) * 0.025;
+  return 6000 + std::max(0.055, products) * channels_ * channels_ + smallness() * chunk * 0.11 * channels_;
+}
+
+double CostModel::time_of(const ResidentPlan& plan, int chunk) const {
+  constexpr double kL2BytesPerNanosecond = 8000;
+  constexpr double kEpilogue = 650;
+
+  const resident::Variant variant = plan.variant;
+  const int blocks = divide_up(std::min(chunk, wave(plan)), plan.boards) * plan.slices;
+  const double feed = blocks * resident::Stages(variant).step_bytes / kL2BytesPerNanosecond;
+  const int steps = (variant.winograd ? 12 : kTaps) * channels_ / resident::kGroup;
+  return divide_up(chunk, wave(plan)) * (steps * std::max(step_time(plan), feed) + kEpilogue);
+}
+
+/// For each pair of groups a warp reads nine fragments, and a board's ranks take 48 products.
+double CostModel::time_of(const PortablePlan& plan, int chunk) const {
+  constexpr double kFeed = 75;
+  constexpr double kEpilogue = 650;
+
+  const int groups = channels_ / resident::kGroup;
+  const double pair = std::max(kFeed, 48 * plan.boards * warp_product_time(device_.gpu));
+  return divide_up(chunk, wave(plan)) * (groups * groups * pair + kEpilogue);
+}
+
+}  // namespace torre::cuda

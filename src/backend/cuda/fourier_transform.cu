@@ -1,0 +1,405 @@
+#include "backend/cuda/fourier_kernels.h"
+#include "backend/cuda/fragments.h"
+#include "backend/cuda/kernel_support.cuh"
+
+#if TORRE_SM90A
+#include "backend/cuda/hopper.cuh"
+#include "backend/cuda/row_excitation.cuh"
+#endif
+
+// Both transforms are matrix products whose rows are channels. A block takes one board at a time, and a warp one panel
+// of it, as two sets of 16 rows. Lane 4g + t then holds channels 4g to 4g + 3: of their spectra points t, t + 4 and so
+// on, and of their boards files 2t and 2t + 1. What one product leaves in registers is what the next takes from them.
+
+namespace torre::cuda::fourier {
+namespace {
+
+/// Of the basis. Near 1/8, which keeps the values' size; at this one its sines and cosines lose least in fp16.
+constexpr float kScale = 1019 / 8192.F;
+constexpr int kBlockMultiple = 128;
+
+/// The cosine and the negated sine of a point's wave at that square.
+__device__ float2 wave(int point, int rank, int file) {
+  const int along_ranks = (point + kPeriod / 2) / kPeriod, along_files = (point + kPeriod / 2) % kPeriod - kPeriod / 2;
+  float sine, cosine;
+  sincospif((along_ranks * rank + along_files * file) % kPeriod * (2.F / kPeriod), &sine, &cosine);
+  return {cosine, -sine};
+}
+
+/// [run of 8 values][square][value]. The transform reads it one way, and its inverse the other. One more point is all
+/// ones, and carries the bias.
+__global__ void basis_kernel(half* to) {
+  const int value = blockIdx.x, point = value / 2, square = threadIdx.x;
+  const float beyond = point == kPoints ? 1 : 0;
+  const float2 number = point < kPoints ? kScale * wave(point, square / 8, square % 8) : float2{beyond, beyond};
+  to[(value / 8 * kSquares + square) * 8 + value % 8] = value % 2 == 0 ? number.x : number.y;
+}
+
+/// Products come in another order than channels, so that a lane can read one set's share of them at a time.
+__device__ int product_of(int channel) {
+  return channel / kPanelChannels * kPanelChannels + channel % 4 / 2 * 16 + channel % kPanelChannels / 4 * 2 +
+         channel % 2;
+}
+
+/// A filter also makes up for the basis's scale, and for the mirrored point that is left out.
+__global__ void filter_kernel(const float* filters, int inputs, const FilterLayout shape, uint32_t* to) {
+  __shared__ float2 waves[kPoints][9];
+  for (int i = threadIdx.x; i < kPoints * 9; i += blockDim.x) {
+    waves[i / 9][i % 9] =
+        (i < 9 ? 1 : 2) / (kPeriod * kPeriod * kScale * kScale) * wave(i / 9, i % 9 / 3 - 1, i % 3 - 1);
+  }
+  __syncthreads();
+  const int output = blockIdx.x;
+  for (int input = threadIdx.x; input < inputs; input += blockDim.x) {
+    const float* taps = filters + (output * inputs + input) * 9;
+    for (int point = 0; point < kPoints; ++point) {
+      float2 sum{};
+#pragma unroll
+      for (int tap = 0; tap < 9; ++tap) sum = sum + taps[tap] * waves[point][tap];
+      to[shape.place(point, product_of(output), input)] = pack(sum.x, sum.y);
+    }
+  }
+}
+
+enum class Source { requests, products, products_and_skip, excited_products_and_skip };
+
+// Shared memory holds the basis, a stage for each warp, and the excitation's weights.
+constexpr int kWarpStageBytes = kPoints * kRowBytes;
+
+constexpr int excitation_offset(int threads) { return kBasisBytes + threads / kWarp * kWarpStageBytes; }
+constexpr int excitation_bytes(int channels) { return excitation_count(channels) * sizeof(half); }
+
+#if TORRE_SM90A
+using namespace hopper;
+
+constexpr int kSets = 2;
+constexpr int kQuads = divide_up(kPoints, 4);  // only a lane's first point is in the last
+constexpr int kSquareSteps = kSquares / 16;
+constexpr int kRunBytes = 16;
+
+using Sums = RowSums[kSets];
+using Board = uint4[kSets][kSquareSteps];  // in fp16
+
+struct Barriers {
+  uint64_t basis;
+  uint64_t excitation;
+};
+
+__device__ unsigned first_channel() { return threadIdx.x / 4 * 4; }
+__device__ unsigned first_point() { return threadIdx.x % 4; }
+
+template <class Visit>
+__device__ __forceinline__ void for_each_part(Visit visit) {
+#pragma unroll
+  for (int part = 0; part < kSets * kSquareSteps; ++part) visit(part / kSquareSteps, part % kSquareSteps);
+}
+
+template <class Visit>
+__device__ __forceinline__ void for_each_own_quad(Visit visit) {
+#pragma unroll
+  for (int quad = 0; quad < kQuads - 1; ++quad) visit(quad);
+  if (first_point() == 0) visit(kQuads - 1);
+}
+
+/// One warp's steps. Warps past the last channel only keep their warpgroup's products company.
+class Warp {
+ public:
+  __device__ Warp(const Transform& step, const char* memory, Barriers& barriers)
+      : step_(step),
+        works_(threadIdx.x < step.channels),
+        memory_(memory),
+        stage_(memory + kBasisBytes + threadIdx.x / kWarp * kWarpStageBytes),
+        barriers_(barriers) {}
+
+  /// Starts a board's products on their way to the stage, where a point's runs are swizzled by its number.
+  __device__ __forceinline__ void fetch_products(int board) const {
+    if (!works_ || board >= step_.boards) return;
+    const uint32_t* from = spectrum(board);
+    const Address to = address_of(stage_) + first_point() * kRowBytes + (lane() / 4 ^ first_point() * 2) * kRunBytes;
+    for_each_own_quad([&](int quad) { start_copy(to + 4 * quad * kRowBytes, from + 4 * quad * kPointWords); });
+  }
+
+  __device__ __forceinline__ void read_request(int board, Board& values) const {
+    const Request& request = step_.requests[board];
+    const uint64_t own = threadIdx.x < kInputPlanes ? request.planes[threadIdx.x] : 0;
+    const float counter = request.fifty_move_value;
+    uint64_t masks[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) masks[i] = __shfl_sync(kWholeWarp, own, i, 4) >> 2 * (lane() % 4);
+    const auto pair = [&](int i, int rank) {
+      const float value = first_channel() + i == kFiftyMovePlane ? counter : 1;
+      return pack(masks[i] >> 8 * rank & 1 ? value : 0, masks[i] >> 8 * rank & 2 ? value : 0);
+    };
+    for_each_part([&](int set, int i) {
+      values[set][i] = {pair(2 * set, 2 * i), pair(2 * set + 1, 2 * i), pair(2 * set, 2 * i + 1),
+                        pair(2 * set + 1, 2 * i + 1)};
+    });
+  }
+
+  /// The stage holds the products, then any skip, then the next board's products.
+  template <Source From>
+  __device__ __forceinline__ void finish_layer(int board, uint4 bias, Board& values, float* warp_sums) const {
+    constexpr bool kSkips = From != Source::products;
+    Sums sums;
+    invert(bias, sums, [&] { kSkips ? fetch_skip(board) : fetch_products(board + gridDim.x); });
+    if constexpr (From == Source::excited_products_and_skip) excite(sums, warp_sums);
+    if constexpr (kSkips) {
+      wait_for_copies();
+      for_each_part([&](int set, int i) { add_packed(sums[set] + 8 * i, *in_skip(staged_skip(), set, i)); });
+      __syncwarp();
+      fetch_products(board + gridDim.x);
+    }
+
+    const auto round_all = [&](auto pack_pair) {
+      for_each_part([&](int set, int i) { values[set][i] = packed(sums[set] + 8 * i, pack_pair); });
+    };
+    if (!kSkips && step_.nonlinearity == Nonlinearity::none) {
+      round_all([](float a, float b) { return pack(a, b); });
+    } else {
+      with_nonlinearity(step_.nonlinearity, round_all);
+    }
+    if (step_.keeps_skip && works_) {
+      uint4* to = skip(board);
+      for_each_part([&](int set, int i) { __stcg(in_skip(to, set, i), values[set][i]); });
+    }
+    if (step_.activations && works_) write_activations(board, values);
+  }
+
+  /// A set at a time, for want of registers.
+  __device__ __forceinline__ void write_spectrum(int board, Board& values) const {
+    const SharedOperand basis(address_of(memory_), 8 * kRunBytes, kSquares * kRunBytes);
+    uint2 numbers[kSets][kQuads];
+#pragma unroll
+    for (int set = 0; set < kSets; ++set) {
+      float sums[4 * kQuads];
+#pragma unroll
+      for (uint4& rows : values[set]) pin(rows);
+      begin_products();
+      hopper::multiply<8 * kQuads, true, false>(sums, values[set][0], basis.moved_by(0));
+#pragma unroll
+      for (int i = 1; i < kSquareSteps; ++i) {
+        hopper::multiply<8 * kQuads, true>(sums, values[set][i], basis.moved_by(i * 16 * kRunBytes));
+      }
+      commit_products();
+      wait_for_products<0>();
+      pin(sums);
+#pragma unroll
+      for (int i = 0; i < kQuads; ++i) {
+        numbers[set][i] = {pack(sums[4 * i], sums[4 * i + 1]), pack(sums[4 * i + 2], sums[4 * i + 3])};
+      }
+    }
+    if (!works_) return;
+    uint32_t* to = spectrum(board);
+    for_each_own_quad([&](int i) {
+      __stcg(reinterpret_cast<uint4*>(to + 4 * i * kPointWords),
+             {numbers[0][i].x, numbers[0][i].y, numbers[1][i].x, numbers[1][i].y});
+    });
+  }
+
+  /// The lane's last point. For the second lane of four it is the bias, as the sum of two halves.
+  __device__ uint4 bias_point() const {
+    const float4 four = first_point() == 1 ? bias(0) : float4{};
+    const auto split = [](float x) { return pack(x, x - __half2float(__float2half_rn(x))); };
+    return {split(four.x), split(four.y), split(four.z), split(four.w)};
+  }
+
+ private:
+  __device__ uint32_t* spectrum(int board) const {
+    return step_.spectra + (spectrum_place(board, first_channel()) + first_point() * kPointWords);
+  }
+
+  __device__ uint4* skip(int board) const {
+    const unsigned panel = (board * step_.channels + threadIdx.x) / kWarp;
+    return static_cast<uint4*>(step_.skip) + (panel * kSets * kSquareSteps * kWarp + lane());
+  }
+
+  __device__ const uint4* staged_skip() const { return reinterpret_cast<const uint4*>(stage_) + lane(); }
+
+  template <class Run>
+  static __device__ Run* in_skip(Run* first, int set, int i) {
+    return first + (set * kSquareSteps + i) * kWarp;
+  }
+
+  __device__ __forceinline__ void fetch_skip(int board) const {
+    if (!works_) return;
+    const uint4* from = skip(board);
+    for_each_part(
+        [&](int set, int i) { start_copy(address_of(in_skip(staged_skip(), set, i)), in_skip(from, set, i)); });
+  }
+
+  __device__ float4 bias(int part) const {
+    return __ldg(reinterpret_cast<const float4*>(step_.bias + part * step_.channels + (works_ ? first_channel() : 0)));
+  }
+
+  template <class Refill>
+  __device__ __forceinline__ void invert(uint4 bias, Sums& sums, Refill refill_stage) const {
+    constexpr int kSteps = kPaddedValues / 16;
+    uint4 rows[kSets][kSteps];
+    wait_for_copies();
+    __syncwarp();
+#pragma unroll
+    for (int set = 0; set < kSets; ++set) {
+      const uint2* first = reinterpret_cast<const uint2*>(stage_ + first_point() * kRowBytes) +
+                           (8 * set + lane() / 4 ^ first_point() * 4);
+      const auto quad = [&](int number) { return first[4 * number * kRowBytes / sizeof(uint2)]; };
+#pragma unroll
+      for (int i = 0; i < kSteps - 1; ++i)
+        rows[set][i] = {quad(2 * i).x, quad(2 * i).y, quad(2 * i + 1).x, quad(2 * i + 1).y};
+      const uint2 last = first_point() == 0 ? quad(kQuads - 1)
+                         : set == 0         ? uint2{bias.x, bias.y}
+                                            : uint2{bias.z, bias.w};
+      rows[set][kSteps - 1] = {last.x, last.y, 0, 0};
+      // An overflow of the mean to -infinity would reach every square with that sign, and ReLU would swallow it.
+      rows[set][0].x = nan_unless_finite(rows[set][0].x), rows[set][0].y = nan_unless_finite(rows[set][0].y);
+    }
+    __syncwarp();
+    refill_stage();
+
+    const SharedOperand basis(address_of(memory_), kSquares * kRunBytes, 8 * kRunBytes);
+#pragma unroll
+    for (int set = 0; set < kSets; ++set) {
+#pragma unroll
+      for (uint4& step : rows[set]) pin(step);
+      begin_products();
+      hopper::multiply<kSquares, false, false>(sums[set], rows[set][0], basis.moved_by(0));
+#pragma unroll
+      for (int i = 1; i < kSteps; ++i) {
+        hopper::multiply<kSquares>(sums[set], rows[set][i], basis.moved_by(2 * i * kSquares * kRunBytes));
+      }
+      commit_products();
+      wait_for_products<0>();
+      pin(sums[set]);
+    }
+  }
+
+  /// `warp_sums` is [warp][hidden].
+  __device__ __forceinline__ void excite(Sums& sums, float* warp_sums) const {
+    const auto weights = [&](int part, int set) {
+      return ExcitationWeights(memory_ + excitation_offset(blockDim.x), step_.channels, part,
+                               works_ ? threadIdx.x / kWarp * kSets + set : 0);
+    };
+    const float own_bias = hidden_bias(step_.bias, step_.channels);
+    const float4 gate_bias = bias(1), offset_bias = bias(2);
+    wait_for_phase(address_of(&barriers_.excitation), 0);
+    Squeeze squeeze;
+#pragma unroll
+    for (int set = 0; set < kSets; ++set) squeeze.add(sums[set], weights(0, set));
+    squeeze.write(warp_sums);
+    __syncthreads();
+
+    const uint4 hidden = hidden_of_warps(warp_sums, step_.channels / kWarp, own_bias, step_.nonlinearity);
+#pragma unroll
+    for (int set = 0; set < kSets; ++set) {
+      const auto layer = [&](int part, float4 four) {
+        return excited(hidden, weights(part, set), set == 0 ? float2{four.x, four.y} : float2{four.z, four.w});
+      };
+      gate_rows(sums[set], layer(1, gate_bias), layer(2, offset_bias));
+    }
+  }
+
+  __device__ __forceinline__ void write_activations(int board, const Board& values) const {
+    half* first =
+        static_cast<half*>(step_.activations) + (board * kSquares + lane() % 4 * 2) * step_.channels + first_channel();
+#pragma unroll
+    for (int i = 0; i < kSquares / 4; ++i) {
+      const int rank = i / 2, file = i % 2;
+      const auto pair = [&](uint4 rows) {
+        return __byte_perm(rank % 2 == 0 ? rows.x : rows.z, rank % 2 == 0 ? rows.y : rows.w,
+                           file == 0 ? 0x5410 : 0x7632);
+      };
+      *reinterpret_cast<uint2*>(first + (8 * rank + file) * step_.channels) = {pair(values[0][rank / 2]),
+                                                                               pair(values[1][rank / 2])};
+    }
+  }
+
+  const Transform& step_;
+  bool works_;
+  const char* memory_;
+  const char* stage_;
+  Barriers& barriers_;
+};
+
+__device__ void fetch_constants(const Transform& step, Address memory, Barriers& barriers) {
+  const auto fetch = [](uint64_t& barrier, Address to, const void* from, int bytes) {
+    init_barrier(address_of(&barrier), 1);
+    arrive_expecting(address_of(&barrier), bytes);
+    copy_from_global(to, from, bytes, address_of(&barrier));
+  };
+  fetch(barriers.basis, memory, step.basis, kBasisBytes);
+  if (step.excitation) {
+    fetch(barriers.excitation, memory + excitation_offset(blockDim.x), step.excitation,
+          excitation_bytes(step.channels));
+  }
+}
+#endif
+
+template <Source From>
+__global__ __launch_bounds__(kMostChannels) void transform_kernel(const __grid_constant__ Transform step) {
+#if TORRE_SM90A
+  extern __shared__ __align__(kRowBytes) char memory[];
+  __shared__ __align__(16) float warp_sums[2][kMostPanels * kSeHidden];  // boards take turns
+  __shared__ Barriers barriers;
+  const Warp warp(step, memory, barriers);
+  if (threadIdx.x == 0) fetch_constants(step, address_of(memory), barriers);
+  __syncthreads();
+  let_next_kernel_start();
+  uint4 bias{};
+  if constexpr (From != Source::requests) {
+    wait_for_earlier_kernels();
+    // Warpgroups that get their products one after another are not all at the same step at once.
+    const int group = threadIdx.x / kWarpgroup;
+    if (group > 0) wait_for_turn(group);
+    warp.fetch_products(blockIdx.x);
+    if (threadIdx.x + kWarpgroup < blockDim.x) pass_turn(group + 1);
+    bias = warp.bias_point();
+  }
+  wait_for_phase(address_of(&barriers.basis), 0);
+#pragma unroll 1
+  for (int board = blockIdx.x, turn = 0; board < step.boards; board += gridDim.x, turn ^= 1) {
+    Board values;
+    if constexpr (From == Source::requests) {
+      warp.read_request(board, values);
+    } else {
+      warp.finish_layer<From>(board, bias, values, warp_sums[turn]);
+    }
+    if (step.product_follows) warp.write_spectrum(board, values);
+  }
+#endif
+}
+
+const std::array kTransformKernels = {transform_kernel<Source::requests>, transform_kernel<Source::products>,
+                                      transform_kernel<Source::products_and_skip>,
+                                      transform_kernel<Source::excited_products_and_skip>};
+
+}  // namespace
+
+void write_basis(void* to, cudaStream_t stream) {
+  launch("writing the Fourier basis", basis_kernel, {kPaddedValues, kSquares}, {stream}, static_cast<half*>(to));
+}
+
+void transform_filters(const float* filters, int inputs, int outputs, const FilterLayout& shape, uint32_t* to,
+                       cudaStream_t stream) {
+  launch("transforming filters", filter_kernel, {dim3(outputs), kBlockMultiple}, {stream}, filters, inputs, shape, to);
+}
+
+void transform(const Transform& step, int multiprocessors, const Queue& queue) {
+  const int threads = round_up(step.channels, kBlockMultiple);
+  const int blocks = std::min(step.boards, kMostChannels / threads * multiprocessors);
+  launch("transforming boards",
+         kTransformKernels[step.requests     ? 0
+                           : step.excitation ? 3
+                           : step.adds_skip  ? 2
+                                             : 1],
+         {dim3(blocks), dim3(threads),
+          excitation_offset(threads) + (step.excitation ? excitation_bytes(step.channels) : 0)},
+         queue, step);
+}
+
+KernelFile inspect_transform_kernels() { return inspect(basis_kernel); }
+
+void prepare_transform_kernels() {
+  for (const auto kernel : kTransformKernels)
+    allow_shared_bytes(kernel, excitation_offset(kMostChannels) + excitation_bytes(kMostChannels));
+}
+
+}  // namespace torre::cuda::fourier

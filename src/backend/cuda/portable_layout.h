@@ -1,0 +1,37 @@
+#pragma once
+
+// The geometry of the portable resident tower, which needs only mma.sync and ldmatrix.
+//
+// A thread block keeps one or two whole boards in shared memory, laid out as resident_layout.h says. A warp computes
+// one group of output channels for them, so no weight serves two warps, and each warp fetches its own.
+
+#include "backend/cuda/resident_layout.h"
+
+namespace torre::cuda::portable {
+
+inline constexpr int kMostBoards = 2;
+inline constexpr int kStemGroups = kInputPlanes / resident::kGroup;
+
+/// Registers allow no more.
+constexpr int most_channels(int boards) { return boards == 1 ? 192 : 128; }
+
+/// Byte offsets in a block's shared memory: the boards, their requests, [board][warp][hidden] of the squeeze, then each
+/// warp's next group of filters.
+struct SharedLayout {
+  constexpr SharedLayout(int channels, int boards)
+      : board_bytes(std::max(channels, kInputPlanes) / resident::kRun * resident::kRunBytes),
+        requests(round_up(boards * board_bytes + resident::kFirstSquare, resident::kLineBytes)),
+        warp_sums(requests + round_up(boards * kRequestBytes, resident::kLineBytes)),
+        taps(warp_sums + boards * channels / resident::kGroup * kSeHidden * static_cast<int>(sizeof(float))),
+        bytes(taps + channels * kTaps * resident::kGroup * resident::kHalfBytes) {}
+
+  static constexpr int kRequestBytes = round_up(resident::kRequestWords, 2) * sizeof(uint64_t);
+
+  int board_bytes;
+  int requests;
+  int warp_sums;
+  int taps;
+  int bytes;
+};
+
+}  // namespace torre::cuda::portable

@@ -1,0 +1,55 @@
+#pragma once
+
+// The ways to run a tower, and the facts that decide among them.
+
+#include <array>
+#include <variant>
+
+#include "backend/cuda/resident_layout.h"
+#include "backend/gpu_facts.h"
+
+namespace torre::cuda {
+
+inline constexpr int kAmpere = 80;
+inline constexpr int kHopper = 90;
+
+/// [size]: how many clusters of that many blocks run at once, when each block takes a whole multiprocessor.
+using ClusterCounts = std::array<int, resident::kMostSlices + 1>;
+
+struct DeviceFacts {
+  Gpu gpu;
+  int compiled_for = 0;        // the capability that the loaded kernels were compiled for
+  bool sm90a_kernels = false;  // the loaded image is sm_90a
+  ClusterCounts clusters{};
+  size_t free_bytes = 0;
+
+  /// Whether the kernels can form clusters and start early.
+  bool sm90_code() const { return compiled_for >= kHopper; }
+};
+
+struct WinogradPlan {
+  bool operator==(const WinogradPlan&) const = default;
+};
+
+struct FourierPlan {
+  bool operator==(const FourierPlan&) const = default;
+};
+
+struct ResidentPlan {
+  resident::Variant variant;
+  int slices = 1;  // blocks that share a board
+  int boards = 1;  // of a block
+
+  bool operator==(const ResidentPlan&) const = default;
+};
+
+/// The resident tower for cards without wgmma.
+struct PortablePlan {
+  int boards = 1;  // of a block
+
+  bool operator==(const PortablePlan&) const = default;
+};
+
+using TowerPlan = std::variant<WinogradPlan, FourierPlan, ResidentPlan, PortablePlan>;
+
+}  // namespace torre::cuda
