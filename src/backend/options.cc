@@ -19,10 +19,7 @@ struct Setting {
   std::vector<std::string_view> values;
 };
 
-std::string_view trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t");
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(" \t") + 1 - first);
-}
+using chess::trimmed;
 
 /// An item with no "=" continues the list before it, as in "gpu=0,1,max_batch=64".
 std::vector<Setting> split_settings(std::string_view text) {
