@@ -12,6 +12,7 @@ configure_file(output: 'folders.h', configuration: platform_config)
 dl_dep = meson.get_compiler('cpp').find_library('dl', required: false)
 platform_lib = static_library(
   'platform',
+  'cores.cc',
   'shared_library.cc',
   on_windows ? 'loader_windows.cc' : 'loader_posix.cc',
   dependencies: [base_dep, dl_dep],

@@ -18,6 +18,6 @@ scoring_lib = static_library(
   'score.cc',
   'summary.cc',
   'table_format.cc',
-  dependencies: [scoring_deps, json_dep, zlib_dep, zstd_dep],
+  dependencies: [scoring_deps, json_dep, platform_dep, zlib_dep, zstd_dep],
 )
 scoring_dep = declare_dependency(link_with: scoring_lib, dependencies: scoring_deps)

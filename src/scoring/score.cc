@@ -6,9 +6,9 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <utility>
 
+#include "platform/cores.h"
 #include "scoring/batch_cutter.h"
 #include "scoring/parallel.h"
 
@@ -227,7 +227,7 @@ size_t default_batch_size(const Evaluator& evaluator) {
   return evaluator.placements().front().backend == "cpu" ? 256 : 4096;
 }
 
-int default_threads() { return static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 2U, 16U)); }
+int default_threads() { return std::clamp(usable_cores(), 2, 16); }
 
 Tally score(Collection& collection, const ScoringJob& job) {
   if (job.format != nullptr) job.write(job.format->header());

@@ -1,7 +1,12 @@
 stand_in_module = shared_module('torre-stand-in', 'stand_in_module.cc', name_prefix: '')
 test(
   'platform',
-  executable('platform_test', 'shared_library_test.cc', dependencies: [test_dep, platform_dep]),
+  executable(
+    'platform_test',
+    'shared_library_test.cc',
+    host_machine.system() == 'linux' ? ['cores_test.cc'] : [],
+    dependencies: [test_dep, platform_dep],
+  ),
   depends: stand_in_module,
 )
 

@@ -10,10 +10,10 @@
 
 #include "backend/cpu/heads.h"
 #include "backend/cpu/plan.h"
-#include "backend/cpu/processor.h"
 #include "backend/cpu/seats.h"
 #include "backend/cpu/thread_pool.h"
 #include "backend/cpu/tower.h"
+#include "platform/cores.h"
 #include "platform/error.h"
 
 namespace torre {
@@ -152,7 +152,7 @@ std::unique_ptr<Lane> CpuBackend::make_lane() {
 std::unique_ptr<Backend> make_cpu_backend(std::shared_ptr<const Network> network, int max_batch,
                                           std::optional<int> threads) {
   try {
-    return std::make_unique<cpu::CpuBackend>(std::move(network), max_batch, threads ? *threads : cpu::usable_cores());
+    return std::make_unique<cpu::CpuBackend>(std::move(network), max_batch, threads ? *threads : usable_cores());
   } catch (const std::bad_alloc&) {
     throw Error("not enough memory for the cpu backend, which needs up to 20 bytes for each weight of the network");
   }

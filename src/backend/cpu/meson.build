@@ -12,7 +12,7 @@ cpu_backend_lib = static_library(
   'seats.cc',
   'thread_pool.cc',
   'tower.cc',
-  dependencies: [base_dep, encoding_dep, highway_dep, host_outputs_dep],
+  dependencies: [base_dep, encoding_dep, highway_dep, host_outputs_dep, platform_dep],
   pic: true,
 )
 cpu_backend_dep = declare_dependency(link_with: cpu_backend_lib, dependencies: base_dep)
