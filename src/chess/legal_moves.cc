@@ -10,20 +10,25 @@ namespace {
 template <Color Us>
 class Generator {
  public:
-  Generator(const Position& position, Move* output)
-      : position_(position), occupied_(position.occupied()), king_(position.king(Us)), output_(output) {}
+  Generator(const Position& position, Bitboard origins, Move* output)
+      : position_(position),
+        movers_(position.pieces(Us) & origins),
+        occupied_(position.occupied()),
+        king_(position.king(Us)),
+        output_(output) {}
 
   /// Returns the end of the moves written.
   Move* generate() {
+    const bool king_moves = (movers_ & bit(king_)) != 0;
     const Bitboard checking = attackers(position_, kThem, king_, occupied_);
     if (checking == 0) {
       add_moves_that_respect_pins(~position_.pieces(Us));
-      add_castling();
+      if (king_moves) add_castling();
     } else if (!has_several(checking)) {
       add_moves_that_respect_pins(checking | between(king_, lowest(checking)));
     }
     if (position_.has_en_passant()) add_en_passant();
-    add_king_steps();
+    if (king_moves) add_king_steps();
     return output_;
   }
 
@@ -32,12 +37,12 @@ class Generator {
   static constexpr int kStep = pawn_step(Us);
 
   void add_moves_that_respect_pins(Bitboard targets) {
-    Bitboard unpinned = position_.pieces(Us);
+    Bitboard unpinned = movers_;
     for (Bitboard pinners = sliding_attackers(position_, kThem, king_, position_.pieces(kThem)); pinners != 0;) {
       const Square pinner = pop_lowest(pinners);
       const Bitboard line = between(king_, pinner);
       const Bitboard shield = line & occupied_;
-      if (shield == 0 || has_several(shield)) continue;
+      if ((shield & movers_) == 0 || has_several(shield)) continue;
       unpinned ^= shield;
       add_moves(shield, targets & (line | bit(pinner)));
     }
@@ -92,7 +97,7 @@ class Generator {
   void add_en_passant() {
     const Square to = position_.en_passant;
     const Bitboard victim = bit(to - kStep);
-    for (Bitboard pawns = pawn_attacks(kThem, bit(to)) & position_.pieces(Us, PieceType::pawn); pawns != 0;) {
+    for (Bitboard pawns = pawn_attacks(kThem, bit(to)) & movers_ & position_.pieces(PieceType::pawn); pawns != 0;) {
       const Square from = pop_lowest(pawns);
       const Bitboard occupied = occupied_ ^ bit(from) ^ bit(to) ^ victim;
       if ((attackers(position_, kThem, king_, occupied) & ~victim) == 0) add(Move(from, to));
@@ -127,6 +132,7 @@ class Generator {
   void add(Move move) { *output_++ = move; }
 
   const Position& position_;
+  Bitboard movers_;
   Bitboard occupied_;
   Square king_;
   Move* output_;
@@ -134,9 +140,10 @@ class Generator {
 
 }  // namespace
 
-LegalMoves::LegalMoves(const Position& position) {
-  const Move* end = position.side_to_move == Color::white ? Generator<Color::white>(position, moves_.data()).generate()
-                                                          : Generator<Color::black>(position, moves_.data()).generate();
+LegalMoves::LegalMoves(const Position& position, Bitboard origins) {
+  const Move* end = position.side_to_move == Color::white
+                        ? Generator<Color::white>(position, origins, moves_.data()).generate()
+                        : Generator<Color::black>(position, origins, moves_.data()).generate();
   size_ = static_cast<size_t>(end - moves_.data());
 }
 

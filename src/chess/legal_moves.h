@@ -10,7 +10,10 @@ namespace torre::chess {
 /// The legal moves of a position, in a fixed order. It converts to std::span<const Move>.
 class LegalMoves {
  public:
-  explicit LegalMoves(const Position& position);
+  explicit LegalMoves(const Position& position) : LegalMoves(position, ~Bitboard{0}) {}
+
+  /// Only those that start on one of these squares. Castling is the king's move.
+  LegalMoves(const Position& position, Bitboard origins);
 
   const Move* begin() const { return moves_.data(); }
   const Move* end() const { return moves_.data() + size_; }

@@ -61,9 +61,9 @@ std::optional<Description> describe(std::string_view text) {
 }
 
 template <typename Predicate>
-Move only_legal_move(const Position& position, std::string_view text, Predicate fits) {
+Move only_legal_move(const Position& position, std::string_view text, Bitboard origins, Predicate fits) {
   Move found = kNullMove;
-  for (const Move move : LegalMoves(position)) {
+  for (const Move move : LegalMoves(position, origins)) {
     if (!fits(move)) continue;
     if (found != kNullMove) refuse(position, text, "ambiguous");
     found = move;
@@ -85,14 +85,13 @@ Move parse_san(const Position& position, std::string_view text) {
       return parse_uci(position, to_uci(Move(lowest(described->origins), described->to, described->promotion)));
     }
     const Bitboard movers = described->origins & position.pieces(described->piece.value_or(PieceType::pawn));
-    return only_legal_move(position, text, [&](Move move) {
-      return move.to() == described->to && (bit(move.from()) & movers) != 0 && !move.is_castling() &&
-             move.promotion() == described->promotion;
+    return only_legal_move(position, text, movers, [&](Move move) {
+      return move.to() == described->to && !move.is_castling() && move.promotion() == described->promotion;
     });
   }
   const bool is_short = text == "O-O" || text == "0-0" || text == "o-o";
   if (is_short || text == "O-O-O" || text == "0-0-0" || text == "o-o-o") {
-    return only_legal_move(position, text,
+    return only_legal_move(position, text, position.pieces(PieceType::king),
                            [&](Move move) { return move.is_castling() && (move.to() > move.from()) == is_short; });
   }
   if (text == "--" || text == "Z0" || text == "0000") {

@@ -41,7 +41,7 @@ bool is_standard_castling(Move move) {
 Move parse_uci(const Position& position, std::string_view text) {
   const std::optional<Move> written = parse_coordinates(text);
   if (!written) throw Error(fmt::format("{} is not a move in UCI notation, such as e2e4 or a7a8q", quote(text)));
-  for (const Move move : LegalMoves(position)) {
+  for (const Move move : LegalMoves(position, bit(written->from()))) {
     if (move.is_castling() ? spells_castling(*written, move) : move == *written) return move;
   }
   throw Error(fmt::format("{} is not legal in {}", text, to_fen(position)));

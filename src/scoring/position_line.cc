@@ -18,7 +18,9 @@ using chess::take_word;
 
 bool take_keyword(std::string_view& text, std::string_view keyword) {
   std::string_view rest = text;
-  if (take_word(rest) != keyword) return false;
+  skip_blanks(rest);
+  // The first test spares every line a walk along its whole board.
+  if (!rest.starts_with(keyword) || take_word(rest) != keyword) return false;
   text = rest;
   return true;
 }

@@ -1,9 +1,12 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <bit>
+#include <iterator>
 #include <random>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "chess/attacks.h"
 #include "chess/notation.h"
@@ -51,6 +54,20 @@ TEST(LegalMoves, MatchWellKnownPerftCounts) {
   EXPECT_EQ(perft(parse_fen("rnbq1k1r/pp1Pbppp/2p5/8/2B5/8/PPP1NnPP/RNBQK2R w KQ -"), 3), 62379U);
   EXPECT_EQ(perft(parse_fen("bqnb1rkr/pp3ppp/3ppn2/2p5/5P2/P2P4/NPP1P1PP/BQ1BNRKR w HFhf -"), 4), 326672U);
   EXPECT_EQ(perft(parse_fen("R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - -"), 1), 218U);
+}
+
+TEST(LegalMoves, FromOneSquareAreThoseOfTheWholeList) {
+  for (int seed = 0; seed < 30; ++seed) {
+    const Game game = random_game(seed, 150);
+    for (const Position& position : game.positions()) {
+      for (Square from = 0; from < 64; ++from) {
+        const LegalMoves all(position);
+        std::vector<Move> expected;
+        std::ranges::copy_if(all, std::back_inserter(expected), [&](Move move) { return move.from() == from; });
+        ASSERT_TRUE(std::ranges::equal(LegalMoves(position, bit(from)), expected)) << to_fen(position) << ' ' << from;
+      }
+    }
+  }
 }
 
 bool can_play(std::string_view fen, std::string_view text) {
