@@ -87,17 +87,14 @@ Object join(std::span<const Columns> parts, int threads) {
   return joined;
 }
 
-Object describe_origins(std::span<const Columns> parts) {
-  Object origins = own(PyList_New(0));
+/// One list through all the parts, with None for an absent text.
+template <typename Column>
+Object join_texts(std::span<const Columns> parts, Column column) {
+  Object texts = own(PyList_New(0));
   for (const Columns& part : parts) {
-    for (const Origin& origin : part.origins) {
-      const Object kept = own(PyList_New(0));
-      for (const std::optional<std::string>& value : origin.kept) append(kept, value ? to_str(*value) : none());
-      const auto number = static_cast<unsigned long long>(origin.number);
-      append(origins, own(Py_BuildValue("KOO", number, to_str(origin.problem).get(), kept.get())));
-    }
+    for (const std::optional<std::string_view> text : part.*column) append(texts, text ? to_str(*text) : none());
   }
-  return origins;
+  return texts;
 }
 
 /// Calls work(Workers) without the GIL.
@@ -193,7 +190,8 @@ Object evaluate_next(PyObject* arguments) {
   const std::vector<Columns> parts =
       run_released(open, [&](const Workers& workers) { return reader.next(workers, positions); });
   if (parts.empty()) return none();
-  return own(Py_BuildValue("OO", join(parts, open.threads).get(), describe_origins(parts).get()));
+  return own(Py_BuildValue("OOO", join(parts, open.threads).get(), join_texts(parts, &Columns::kept).get(),
+                           join_texts(parts, &Columns::skipped).get()));
 }
 
 /// Five letters, padded with zeros, for each value that the bits of a move can have.

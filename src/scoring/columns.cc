@@ -115,8 +115,13 @@ Columns evaluate_samples(const Samples& samples, Evaluator& evaluator, Batch& ba
   const Origin* origin = nullptr;
   for (size_t i = 0; i < samples.size(); ++i) {
     const Sample sample = samples[i];
-    if (std::exchange(origin, &sample.origin) != &sample.origin) columns.origins.push_back(sample.origin);
-    if (sample.is_skipped()) continue;
+    if (sample.is_skipped()) {
+      columns.skipped.push_back(sample.origin.problem);
+      continue;
+    }
+    if (std::exchange(origin, &sample.origin) != &sample.origin) {
+      columns.kept.insert(columns.kept.end(), origin->kept.begin(), origin->kept.end());
+    }
     const Record record = batch[columns.records.size()];
     const std::optional<RankedMove> played = likeliest_of(record, sample.answers);
     columns.records.push_back(sample.origin.number);

@@ -7,6 +7,7 @@
 #include <exception>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,9 +34,10 @@ struct Columns {
   std::vector<uint64_t> records;
   std::vector<int32_t> plies;
   std::vector<chess::Move> played;
-  std::vector<float> played_probabilities;  // NaN for no move
-  std::string fens;                         // a line each
-  std::vector<Origin> origins;              // one for each record, the skipped ones included
+  std::vector<float> played_probabilities;       // NaN for no move
+  std::string fens;                              // a line each
+  std::vector<std::optional<std::string>> kept;  // Origin::kept of one record with positions after another
+  std::vector<std::string> skipped;              // the reason for each bad record
 };
 
 struct Workers {

@@ -152,6 +152,23 @@ def test_a_file_streams_as_through_the_command(evaluator, games, torre_eval):
         list(evaluator.evaluate_file(games, strict=True))
 
 
+def test_tags_stay_with_their_games_past_bad_and_empty_ones(evaluator, tmp_path):
+    path = tmp_path / "games.pgn"
+    moves = ["1. e4 e5", "1. e4 e4", "", "1. d4"]
+    path.write_text("".join(f'[Event "{i}"]\n\n{text} *\n\n' for i, text in enumerate(moves, 1)))
+    (batch,) = evaluator.evaluate_file(path, keep=["Event", "Site"])
+    assert pickle.loads(pickle.dumps(batch)).tags == {1: {"Event": "1", "Site": None}, 4: {"Event": "4", "Site": None}}
+    assert next(evaluator.evaluate_file(path)).tags == {1: {}, 4: {}}
+
+
+def test_a_file_costs_no_python_object_for_each_line(evaluator, tmp_path):
+    path = tmp_path / "positions.fen"
+    path.write_text(f"{MATE}\n" * 10_000)
+    before = sys.getallocatedblocks()
+    (batch,) = evaluator.evaluate_file(path)
+    assert len(batch) == 10_000 and sys.getallocatedblocks() - before < 1000
+
+
 def test_dask_example_on_a_local_cluster(weights, evaluator, games):
     (whole,) = evaluator.evaluate_file(games)
     command = [sys.executable, ROOT / "examples/python/score_with_dask.py", weights, games]

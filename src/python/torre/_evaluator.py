@@ -111,14 +111,12 @@ class Evaluator:
     ) -> Iterator[FileResults]:
         while batch := _native.evaluate_next(self._handle, file, size):
             self._log_notices(logging.WARNING)
-            columns, records = batch
-            skipped = [problem for _, problem, _ in records if problem]
+            columns, kept, skipped = batch
             for problem in skipped:
                 if strict:
                     raise _native.Error(problem)
                 _log.warning("%s", problem)
-            tags = {number: dict(zip(names, kept)) for number, problem, kept in records if not problem}
-            yield FileResults(columns, self.has_wdl, self.has_moves_left, tags, skipped)
+            yield FileResults(columns, self.has_wdl, self.has_moves_left, names, kept, skipped)
 
     def _log_notices(self, level: int) -> None:
         for notice in _native.take_notices(self._handle):

@@ -50,12 +50,12 @@ class Results:
     @cached_property
     def moves(self) -> NDArray[np.str_]:
         """The legal moves of all rows, in UCI notation."""
-        return _move_names()[self._move_codes]
+        return _move_names().take(self._move_codes)
 
     @cached_property
     def best_moves(self) -> NDArray[np.str_]:
         """Each row's likeliest move; "0000" at mate and stalemate."""
-        return _move_names()[self._best_codes]
+        return _move_names().take(self._best_codes)
 
     def policy(self, row: int) -> dict[str, float]:
         """The probability of each legal move, best first."""
@@ -78,22 +78,33 @@ class FileResults(Results):
         columns: dict[str, bytearray],
         has_wdl: bool,
         has_moves_left: bool,
-        tags: dict[int, dict[str, str | None]],
+        kept_names: tuple[str, ...],
+        kept_values: list[str | None],
         skipped: list[str],
     ) -> None:
         super().__init__(columns, has_wdl, has_moves_left)
         self.game: NDArray[np.int64] = np.frombuffer(columns["records"], np.int64)
         self.ply: NDArray[np.int32] = np.frombuffer(columns["plies"], np.int32)
         self.played_probability: NDArray[np.float32] = np.frombuffer(columns["played_probabilities"], np.float32)
-        self.tags = tags
         self.skipped = skipped
         self._played_codes = np.frombuffer(columns["played"], np.uint16)
         self._fens = columns["fens"]
+        self._kept_names = kept_names
+        self._kept_values = kept_values  # those of one game after another
+
+    @cached_property
+    def tags(self) -> dict[int, dict[str, str | None]]:
+        """The values named in `keep`, by the number of the game and the name."""
+        tags: dict[int, dict[str, str | None]] = {game: {} for game in np.unique(self.game).tolist()}
+        for column, name in enumerate(self._kept_names):
+            for values, value in zip(tags.values(), self._kept_values[column :: len(self._kept_names)], strict=True):
+                values[name] = value
+        return tags
 
     @cached_property
     def played(self) -> NDArray[np.str_]:
         """The move played, or the likeliest right answer of a puzzle or EPD record; "0000" if there is none."""
-        return _move_names()[self._played_codes]
+        return _move_names().take(self._played_codes)
 
     @cached_property
     def fens(self) -> list[str]:
