@@ -32,6 +32,9 @@ Field take_field(std::string_view name, std::string_view& text) {
   return {name, word};
 }
 
+/// A word processor turns a hyphen between spaces into an en dash.
+bool is_dash(const Field& field) { return field.text == "-" || field.text == "–"; }
+
 std::string_view name_of(Color color) { return color == Color::white ? "White" : "Black"; }
 Color color_of(char letter) { return is_upper(letter) ? Color::white : Color::black; }
 
@@ -90,7 +93,7 @@ Bitboard wing(Square king, bool is_short) {
 Square outermost(Bitboard rooks, bool is_short) { return is_short ? highest(rooks) : lowest(rooks); }
 
 void read_castling(const Field& field, Position& position) {
-  if (field.text == "-") return;
+  if (is_dash(field)) return;
   for (const char letter : field.text) {
     const char right = to_lower(letter);
     const bool names_file = right >= 'a' && right <= 'h';
@@ -110,7 +113,7 @@ void read_castling(const Field& field, Position& position) {
 }
 
 void read_en_passant(const Field& field, Position& position) {
-  if (field.text == "-") return;
+  if (is_dash(field)) return;
   const Color mover = opponent(position.side_to_move);
   const int rank = mover == Color::white ? 2 : 5;
   const std::optional<Square> passed = parse_square(field.text);

@@ -14,6 +14,7 @@ namespace torre::chess {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
+constexpr std::string_view kEllipsis = "…";
 
 bool is_plain_chess(std::string_view variant) {
   constexpr std::array<std::string_view, 10> kNames = {"",
@@ -58,7 +59,10 @@ std::string_view without_move_number(std::string_view word) {
   std::string_view rest = word;
   take_while(rest, is_digit);
   if (rest.empty()) return word == "0000" ? word : rest;
-  return take_while(rest, [](char letter) { return letter == '.'; }).empty() ? word : rest;
+  const size_t after_digits = rest.size();
+  take_while(rest, [](char letter) { return letter == '.'; });
+  if (rest.starts_with(kEllipsis)) rest.remove_prefix(kEllipsis.size());
+  return rest.size() == after_digits ? word : rest;
 }
 
 /// Such as +-, !? or N for a novelty.
@@ -69,7 +73,10 @@ bool is_annotation(std::string_view word) {
 }  // namespace
 
 bool is_game_result(std::string_view word) {
-  return word == "1-0" || word == "0-1" || word == "1/2-1/2" || word == "*" || word == "1/2";
+  // Books and web pages have the last four.
+  static constexpr std::array<std::string_view, 9> kResults = {"1-0", "0-1", "1/2-1/2", "*",  "1/2",
+                                                               "1–0", "0–1", "½–½",     "½-½"};
+  return std::ranges::find(kResults, word) != kResults.end();
 }
 
 void PgnGame::parse(std::string_view text) {

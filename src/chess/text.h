@@ -93,6 +93,9 @@ std::optional<std::pair<Number, Number>> parse_number_pair(std::string_view text
 /// Compares names of tags and columns, in which letter case, spaces, hyphens and underscores do not count.
 bool same_name(std::string_view first, std::string_view second);
 
+/// Text from a web page has no-break spaces (U+00A0) where it shows plain ones.
+void make_spaces_plain(std::string& text);
+
 /// Someone's text, fit for a message: in quotes, cut short, and with control characters and stray bytes escaped.
 std::string quote(std::string_view text);
 

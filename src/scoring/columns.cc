@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "chess/fen.h"
+#include "chess/text.h"
 #include "platform/error.h"
 #include "platform/rounding.h"
 #include "scoring/batch.h"
@@ -87,7 +88,8 @@ void fill_batch(std::span<const std::string_view> lines, size_t first, Scratch& 
   std::vector<EpdOperation> operations;
   std::vector<size_t> ends;
   scratch.positions.clear();
-  for (const std::string_view line : lines) {
+  for (std::string line; const std::string_view given : lines) {
+    chess::make_spaces_plain(line = given);
     try {
       parse_position_line(line, game, operations);
     } catch (const Error& error) {

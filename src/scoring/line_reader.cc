@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "chess/text.h"
+
 namespace torre {
 namespace {
 
@@ -36,10 +38,13 @@ std::optional<Line> LineReader::next() {
   }
   if (!ended && (line_.empty() || damage_)) return std::nullopt;
 
+  // A line that was cut must stay too long.
+  if (line_.size() > kMaxRecordBytes) return Line{++number_, line_};
+  chess::make_spaces_plain(line_);
   // Joining files leaves byte-order marks at the start of later lines too.
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::string_view text = line_;
-  if (text.starts_with(kByteOrderMark) && text.size() <= kMaxRecordBytes) text.remove_prefix(kByteOrderMark.size());
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   return Line{++number_, text};
 }
 

@@ -18,7 +18,8 @@ struct Line {
   std::string_view text;  // without its line end; one that is too long is cut to kMaxRecordBytes + 1
 };
 
-/// Cuts bytes into lines that end in LF, CRLF or CR, in bounded memory. It never waits for more than the line in hand.
+/// Cuts bytes into lines that end in LF, CRLF or CR, in bounded memory, and makes their spaces plain. It never waits
+/// for more than the line in hand.
 class LineReader {
  public:
   explicit LineReader(ByteSource& source) : source_(source) {}

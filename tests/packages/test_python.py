@@ -86,6 +86,10 @@ def test_a_board_is_its_fen(evaluator):
     assert evaluator.evaluate(chess.Board(fen)).policy(0) == evaluator.evaluate(fen).policy(0)
 
 
+def test_no_break_spaces_are_spaces(evaluator):
+    assert evaluator.evaluate(CASTLING.replace(" ", "\xa0")).policy(0) == evaluator.evaluate(CASTLING).policy(0)
+
+
 def test_nothing_and_mate(evaluator):
     assert evaluator.evaluate([]).wdl.shape == (0, 3)
     mate = evaluator.evaluate(MATE)

@@ -165,6 +165,21 @@ TEST(Collection, ReadsCsvAsSpreadsheetsSaveIt) {
   EXPECT_THROW(read("FEN\nstartpos", {{"Rating"}}), Error);
 }
 
+TEST(Collection, ReadsTextFromWebPagesAndWordProcessors) {
+  const auto unbreakable = [](const std::string& text) {
+    std::string changed;
+    for (const char letter : text) changed += letter == ' ' ? std::string("\xc2\xa0") : std::string(1, letter);
+    return changed;
+  };
+  EXPECT_EQ(read(unbreakable(kRook + " w – – bm Ra8; id \"voilà £1 – b\"; "), {{"id"}}),
+            Strings{"1 a1a8|voilà £1 – b"});
+  EXPECT_EQ(read(unbreakable("PuzzleId,FEN ,Moves\nx, " + kRook + " b - -,g8h8 b1b8")), Strings{"1 a1a8 b1b8"});
+  EXPECT_EQ(read(unbreakable("1. e4 1…e5 1–0\n1. d4 1.… d5 ½–½\n1. c4")),
+            (Strings{"1 e2e4", "1 e7e5", "2 d2d4", "2 d7d5", "3 c2c4"}));
+  EXPECT_TRUE(
+      read("startpos " + unbreakable(std::string(kMaxRecordBytes, ' '))).at(0).starts_with("1: the record is longer"));
+}
+
 TEST(Collection, APuzzleStartsAfterTheOpponentsMoveAndAnyMateSolvesIt) {
   const std::string puzzle = "PuzzleId,FEN,Moves\nx," + kRook + " b - -,g8h8 e1e2 h8g8 b1b8";
   EXPECT_EQ(read(puzzle), Strings{"1 e1e2"});
