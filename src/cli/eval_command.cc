@@ -59,7 +59,8 @@ ExitStatus run_eval(const EvalOptions& options) {
   std::vector<std::filesystem::path> files(options.files.begin(), options.files.end());
   if (files.empty()) files.emplace_back("-");
   const bool typed = files.size() == 1 && files.front() == "-" && is_terminal(stdin);
-  Collection collection(std::move(files), *std::cin.rdbuf(), parse_shard(options.shard));
+  Collection collection(std::move(files), *std::cin.rdbuf(), parse_shard(options.shard),
+                        /*is_dialogue=*/typed || options.batch_size == 1);
 
   const Tally tally = score_collection(options, collection, typed);
   if (options.summary) print_result(summary_report(tally.summary, options.format));

@@ -25,8 +25,8 @@ bool is_standard_input(const std::filesystem::path& path) { return path == "-"; 
 }  // namespace
 
 struct Collection::OpenFile {
-  OpenFile(const std::filesystem::path& path, std::streambuf& standard_input)
-      : bytes(is_standard_input(path) ? standard_input : file) {
+  OpenFile(const std::filesystem::path& path, std::streambuf& standard_input, bool is_dialogue)
+      : bytes(is_standard_input(path) ? standard_input : file), records(bytes, is_dialogue && is_standard_input(path)) {
     if (!is_standard_input(path) && file.open(path, std::ios::in | std::ios::binary) == nullptr) {
       throw Error(std::generic_category().message(errno));
     }
@@ -34,11 +34,12 @@ struct Collection::OpenFile {
 
   std::filebuf file;
   ByteSource bytes;
-  RecordReader records{bytes};
+  RecordReader records;
 };
 
-Collection::Collection(std::vector<std::filesystem::path> files, std::streambuf& standard_input, Shard shard)
-    : files_(std::move(files)), standard_input_(standard_input), shard_(shard) {
+Collection::Collection(std::vector<std::filesystem::path> files, std::streambuf& standard_input, Shard shard,
+                       bool is_dialogue)
+    : files_(std::move(files)), standard_input_(standard_input), shard_(shard), is_dialogue_(is_dialogue) {
   // Nothing is opened yet: that would use up a named pipe.
   for (const std::filesystem::path& path : files_) {
     std::error_code error;
@@ -81,7 +82,7 @@ bool Collection::next(size_t positions, Excerpt& excerpt) {
     const std::filesystem::path& path = files_[file_ ? opened_ - 1 : opened_++];
     excerpt.source = is_standard_input(path) ? "standard input" : path.string();
     try {
-      if (!file_) file_ = std::make_unique<OpenFile>(path, standard_input_);
+      if (!file_) file_ = std::make_unique<OpenFile>(path, standard_input_, is_dialogue_);
       read(positions, excerpt);
     } catch (const Error& error) {
       refuse(excerpt.source, error.what());

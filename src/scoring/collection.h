@@ -40,8 +40,10 @@ struct Excerpt {
 /// Files of games or positions, read one after another.
 class Collection {
  public:
-  /// "-" stands for `standard_input`. Throws Error at once if a file is missing, not hours into the work.
-  Collection(std::vector<std::filesystem::path> files, std::streambuf& standard_input, Shard shard = {});
+  /// "-" stands for `standard_input`. Throws Error at once if a file is missing, not hours into the work. In a
+  /// dialogue, whoever writes to `standard_input` waits for the answer to each line.
+  Collection(std::vector<std::filesystem::path> files, std::streambuf& standard_input, Shard shard = {},
+             bool is_dialogue = false);
   ~Collection();
 
   /// Cuts records with about this many positions, or fewer at the end of a file or if they are very long. Where the
@@ -56,6 +58,7 @@ class Collection {
   std::vector<std::filesystem::path> files_;
   std::streambuf& standard_input_;
   Shard shard_;
+  bool is_dialogue_;
   size_t opened_ = 0;
   std::unique_ptr<OpenFile> file_;  // none between files
   uint64_t records_ = 0;

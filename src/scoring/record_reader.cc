@@ -30,7 +30,13 @@ bool is_empty_row(std::string_view row, char separator) {
 }  // namespace
 
 std::optional<RawRecord> RecordReader::next() {
-  std::optional<RawRecord> record = notation_ == Notation::unknown ? find_notation() : std::nullopt;
+  if (notation_ == Notation::unknown) find_notation();
+  if (!untold_.empty()) {
+    const RawRecord fault{RawRecord::Kind::file_fault, untold_.front().number, text_ = untold_.front().fault};
+    untold_.pop_front();
+    return fault;
+  }
+  std::optional<RawRecord> record;
   if (notation_ == Notation::lines) record = next_position_line();
   if (notation_ == Notation::csv) record = next_row();
   if (notation_ == Notation::pgn) record = next_game();
@@ -41,7 +47,7 @@ std::optional<RawRecord> RecordReader::next() {
 
 std::optional<Line> RecordReader::next_line() { return held_ ? std::exchange(held_, std::nullopt) : lines_.next(); }
 
-std::optional<RawRecord> RecordReader::find_notation() {
+void RecordReader::find_notation() {
   while (const std::optional<Line> line = lines_.next()) {
     const std::string_view text = line->text;
     if (line->number == 1 && (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))) {
@@ -50,20 +56,28 @@ std::optional<RawRecord> RecordReader::find_notation() {
     if (chess::looks_like_pgn(text) || looks_like_position(text)) {
       notation_ = chess::looks_like_pgn(text) ? Notation::pgn : Notation::lines;
       held_ = line;
-      return std::nullopt;
+      return;
     }
     // A header may start like a comment, with an unnamed column or one named "#".
     if (std::optional<CsvHeader> header = text.starts_with("# ") ? std::nullopt : CsvHeader::recognise(text)) {
       csv_header_ = std::move(*header);
+      csv_header_line_ = text;
       notation_ = Notation::csv;
-      return std::nullopt;
+      std::erase_if(untold_, [](const ForeignLine& above) { return above.may_be_title; });
+      return;
     }
     if (!is_too_long(text) && is_preamble(text)) continue;
-    if (++foreign_lines_ > kMostForeignLines) throw Error(fmt::format("it does not start with {}", kNotations));
-    text_ = fmt::format("expected {}, not {}", kNotations, chess::quote(text));
-    return RawRecord{RawRecord::Kind::file_fault, line->number, text_};
+    add_foreign_line(*line);
+    if (is_dialogue_) return;
   }
-  return std::nullopt;
+}
+
+void RecordReader::add_foreign_line(const Line& line) {
+  if (++foreign_lines_ > kMostForeignLines) throw Error(fmt::format("it does not start with {}", kNotations));
+  // A row with a board in it is data, as when sorting has moved the header down.
+  constexpr int kSlashesOfBoard = 7;
+  untold_.push_back({line.number, fmt::format("expected {}, not {}", kNotations, chess::quote(line.text)),
+                     std::ranges::count(line.text, '/') < kSlashesOfBoard});
 }
 
 std::optional<RawRecord> RecordReader::next_position_line() {
@@ -75,8 +89,12 @@ std::optional<RawRecord> RecordReader::next_position_line() {
 
 std::optional<RawRecord> RecordReader::next_row() {
   const char separator = csv_header_.separator;
+  // Joining files repeats the header.
+  const auto is_no_record = [&](std::string_view row) {
+    return is_empty_row(row, separator) || row == csv_header_line_;
+  };
   std::optional<Line> line = next_line();
-  while (line && !is_too_long(line->text) && is_empty_row(line->text, separator)) line = next_line();
+  while (line && !is_too_long(line->text) && is_no_record(line->text)) line = next_line();
   if (!line) return std::nullopt;
   const uint64_t first_line = line->number;
   text_ = line->text;

@@ -151,6 +151,7 @@ class Samples::Parser {
     // A stray separator moves values into other columns, so only empty fields may be left over.
     while (fields_.size() > header.names.size() && fields_.back().empty()) fields_.pop_back();
     if (fields_.size() > header.names.size()) refuse_row_length();
+    if (field(fen_column_).empty()) throw Error("the row has nothing in its FEN column");
     parse_position_line(field(fen_column_), game_, operations_);
     for (const size_t column : kept_columns_) keep(field(column));
     if (solution_column_) return add_puzzle(field(*solution_column_));

@@ -154,15 +154,34 @@ TEST(Collection, ReadsCsvAsSpreadsheetsSaveIt) {
     std::ranges::replace(text, ',', separator);
     EXPECT_EQ(read(text, {{"note"}}), (Strings{"1|a\"\nb", "2|5\" disk"})) << text;
   }
-  EXPECT_EQ(read("Title\na,FEN\n1\n1,2,startpos\n\"open,startpos\nx,startpos"),
-            (Strings{"1: expected PGN, a FEN, EPD or a CSV header with a FEN column, not \"Title\"",
-                     "3: the row has 1 fields and the header 2", "4: the row has 3 fields and the header 2",
-                     "5: a quote is not closed, and took in 1 more lines"}));
+  EXPECT_EQ(
+      read("a,FEN\nTotal,\n1\n1,2,startpos\n\"open,startpos\nx,startpos"),
+      (Strings{"2: the row has nothing in its FEN column", "3: the row has 1 fields and the header 2",
+               "4: the row has 3 fields and the header 2", "5: a quote is not closed, and took in 1 more lines"}));
   for (const std::string header : {";FEN\n1;", "#,FEN\n1,", "# fen, then moves\n#a/b/c/d\n"}) {
     EXPECT_EQ(read(header + "startpos"), Strings{"1"}) << header;
   }
   EXPECT_EQ(read("FEN\nstartpos" + std::string(kMaxCsvColumns, ',')), Strings{"2: a row has more than 16384 columns"});
   EXPECT_THROW(read("FEN\nstartpos", {{"Rating"}}), Error);
+}
+
+TEST(Collection, PassesOverTheTitleOfATableAndRepeatsOfItsHeader) {
+  EXPECT_EQ(read("Openings, 1/2/2024\n,\nName,FEN\na,startpos\nName,FEN\nb,startpos", {{"Name"}}),
+            (Strings{"1|a", "2|b"}));
+}
+
+TEST(Collection, NamesFirstLinesThatMayBeBadRecords) {
+  const std::string expected = "1: expected PGN, a FEN, EPD or a CSV header with a FEN column, not ";
+  EXPECT_EQ(read("startpso\nstartpos"), (Strings{expected + "\"startpso\"", "1"}));
+  EXPECT_EQ(read("a," + kRook + "\nName,FEN\nb,startpos"), (Strings{expected + "\"a," + kRook + '"', "1"}));
+}
+
+TEST(Collection, ADialogueHearsOfABadFirstLineAtOnce) {
+  Trickle input("oops\nstartpos\n", 5);
+  Excerpt excerpt;
+  ASSERT_TRUE(Collection({"-"}, input, {}, /*is_dialogue=*/true).next(1, excerpt));
+  EXPECT_EQ(excerpt.items.at(0).kind, RawRecord::Kind::file_fault);
+  EXPECT_EQ(input.given(), 5U);
 }
 
 TEST(Collection, ReadsTextFromWebPagesAndWordProcessors) {
