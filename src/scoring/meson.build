@@ -11,6 +11,7 @@ scoring_lib = static_library(
   'parallel.cc',
   'position_line.cc',
   'ranking.cc',
+  'record_buffer.cc',
   'record_format.cc',
   'record_reader.cc',
   'safe_text.cc',

@@ -25,7 +25,7 @@ struct Listing {
 struct Row {
   const Sample& sample;
   const Record& record;
-  std::string_view kept_text;  // from RecordFormat::kept_text()
+  std::string_view kept_text;  // written once and as it is; see RecordFormat::kept_text()
   std::optional<Task> task_before;
   bool is_whole_input = false;
 };

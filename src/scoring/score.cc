@@ -11,6 +11,7 @@
 #include "platform/cores.h"
 #include "scoring/batch_cutter.h"
 #include "scoring/parallel.h"
+#include "scoring/record_buffer.h"
 
 namespace torre {
 namespace {
@@ -26,11 +27,11 @@ struct Parsing {
 /// What came of one batch.
 struct Outcome {
   struct Problem {
-    size_t offset;  // in the text
+    size_t place;  // among the records
     std::string reason;
   };
 
-  std::string text;
+  RecordBuffer records;
   std::vector<Verdict> verdicts;
   std::vector<Problem> problems;
   size_t positions = 0;
@@ -45,20 +46,23 @@ void score_batch(const ScoringJob& job, const Cut& cut, Batch& batch, Outcome& o
   });
   batch.evaluate(job.evaluator);
 
-  outcome.text.clear();
+  outcome.records.clear();
   outcome.verdicts.clear();
   outcome.problems.clear();
   outcome.positions = 0;
   outcome.share_read = cut.share_read;
   const Origin* origin = nullptr;
-  std::string kept_text;
+  std::string_view kept_text;
   std::optional<Task> task_before = cut.task_before;
   cut.for_each([&](const Sample& sample) {
-    if (sample.is_skipped()) return outcome.problems.push_back({outcome.text.size(), sample.origin.problem});
+    if (sample.is_skipped()) return outcome.problems.push_back({outcome.records.end(), sample.origin.problem});
     const Record record = batch[outcome.positions++];
     if (job.format == nullptr) return outcome.verdicts.push_back(Verdict::of(sample, record));
-    if (std::exchange(origin, &sample.origin) != &sample.origin) kept_text = job.format->kept_text(sample.origin);
-    job.format->append(outcome.text, {sample, record, kept_text, task_before, cut.is_whole_input && batch.size() == 1});
+    if (std::exchange(origin, &sample.origin) != &sample.origin) {
+      kept_text = outcome.records.keep(job.format->kept_text(sample.origin));
+    }
+    outcome.records.append(*job.format,
+                           {sample, record, kept_text, task_before, cut.is_whole_input && batch.size() == 1});
     task_before = sample.task;
   });
 }
@@ -181,17 +185,12 @@ class Pipeline {
     ++written_;
   }
 
-  void deliver(const Outcome& due) {
-    size_t written = 0;
-    const auto write_up_to = [&](size_t end) {
-      if (end > written) job_.write(std::string_view(due.text).substr(written, end - written));
-      written = end;
-    };
+  void deliver(Outcome& due) {
     for (const Outcome::Problem& problem : due.problems) {
-      write_up_to(problem.offset);
+      due.records.write_up_to(problem.place, job_.write);
       job_.report_skipped(problem.reason);
     }
-    write_up_to(due.text.size());
+    due.records.write_up_to(due.records.end(), job_.write);
     for (const Verdict& verdict : due.verdicts) tally_.summary.add(verdict);
     tally_.positions += due.positions;
     tally_.skipped += due.problems.size();

@@ -13,6 +13,7 @@
 #include "network/seeded.h"
 #include "platform/error.h"
 #include "scoring/batch_cutter.h"
+#include "scoring/record_buffer.h"
 #include "scoring/safe_text.h"
 
 namespace torre {
@@ -100,6 +101,37 @@ TEST(RecordFormat, ALonePositionGetsItsBoard) {
                       "\n7  P . . . . . . .    h1h2    0.0%\n"),
             std::string::npos);
   EXPECT_TRUE(text.ends_with("1  . . . . K . . R\n   a b c d e f g h\n\nWhite to move: q -0.250\n"));
+}
+
+TEST(RecordBuffer, HoldsALongKeptTextOnceAndWritesItInEveryRecord) {
+  const std::unique_ptr<RecordFormat> format = jsonl_format(top(0, {"Note"}));
+  const Origin origin;
+  const Sample sample{origin, {&chess::kStartPosition, 1}, {}};
+  const Record record{chess::kStartPosition, {}, {}, kAllHeads};
+  RecordBuffer buffer;
+  std::string expected;
+  std::vector<std::pair<size_t, size_t>> ends;  // of each game, in the buffer and in the expected text
+  for (const std::string& note : {std::string(1024, '\1'), std::string("\1"), std::string(300, 'x'), std::string()}) {
+    const std::string kept_text = format->kept_text({1, {note}, ""});
+    const std::string_view carried = buffer.keep(kept_text);
+    for (int ply = 0; ply < 200; ++ply) {
+      buffer.append(*format, {sample, record, carried, std::nullopt});
+      format->append(expected, {sample, record, kept_text, std::nullopt});
+    }
+    ends.emplace_back(buffer.end(), expected.size());
+  }
+  EXPECT_LT(buffer.end(), expected.size() / 5);
+
+  std::string found;
+  for (const auto& [place, size] : ends) {
+    buffer.write_up_to(place, [&](std::string_view piece) {
+      EXPECT_TRUE(piece.ends_with('\n'));
+      EXPECT_LT(piece.size(), expected.size() / 4);
+      found += piece;
+    });
+    EXPECT_EQ(found.size(), size);
+  }
+  EXPECT_TRUE(found == expected);
 }
 
 TEST(Summary, CountsByBandAndSolvesOnlyWholePuzzles) {
