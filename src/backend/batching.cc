@@ -7,11 +7,11 @@
 
 #include "platform/error.h"
 #include "platform/rounding.h"
+#include "platform/units.h"
 
 namespace torre {
 namespace {
 
-constexpr size_t kMebibyte = size_t{1} << 20;
 // Library kernels are loaded at their first use, and graphs take device memory too.
 constexpr size_t kLibraryReserve = 192 * kMebibyte;
 // Smaller chunks are a better bargain than fewer lanes than this, which would leave the GPU waiting for the host.

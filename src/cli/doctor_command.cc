@@ -8,14 +8,13 @@
 #include "cli/console.h"
 #include "cli/self_test.h"
 #include "platform/error.h"
+#include "platform/units.h"
 #include "scoring/safe_text.h"
 
 namespace torre::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr size_t kMebibyte = size_t{1} << 20;
 
 Json describe_module(Family family) {
   const Survey& survey = this_machine().survey(family);

@@ -42,8 +42,7 @@ Tally score_collection(const EvalOptions& options, Collection& collection, bool 
   };
   // In a dialogue, a second worker would be waiting for input while the first had a failure to report.
   const size_t batch_size = options.batch_size.value_or(typed ? 1 : default_batch_size(evaluator));
-  return score(collection, {.network = evaluator.network(),
-                            .evaluator = evaluator,
+  return score(collection, {.evaluator = evaluator,
                             .format = format.get(),
                             .kept_names = options.listing.kept_names,
                             .write = print_result,

@@ -10,11 +10,11 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "platform/error.h"
+#include "scoring/parallel.h"
 
 namespace torre::cli {
 namespace {
 
-constexpr int kMostThreads = 256;
 constexpr int kLargestBatch = 65536;
 
 /// The first choice must be the one that `value` already has.

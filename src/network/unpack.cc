@@ -9,11 +9,11 @@
 #include <system_error>
 
 #include "platform/error.h"
+#include "platform/units.h"
 
 namespace torre {
 namespace {
 
-constexpr size_t kMebibyte = size_t{1} << 20;
 constexpr size_t kLargestStep = 64 * kMebibyte;
 constexpr unsigned kCompressedBufferBytes = 1U << 17;
 

@@ -105,7 +105,6 @@ std::vector<Columns> run_released(OpenEvaluator& open, Work work) {
 }
 
 Object open_evaluator(PyObject* arguments) {
-  constexpr int kMostThreads = 256;
   const char* weights = nullptr;
   const char* backend = nullptr;
   const char* backend_options = nullptr;

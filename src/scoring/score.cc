@@ -81,7 +81,7 @@ class Pipeline {
 
   void run_worker() {
     Excerpt excerpt;
-    Batch batch(job_.network);
+    Batch batch(job_.evaluator.network());
     Lock lock(mutex_);
     try {
       while (!failed_ && !finished()) {

@@ -24,7 +24,6 @@ struct Tally {
 
 /// The three functions are called by one thread at a time, in input order. Any of them may throw to end the run.
 struct ScoringJob {
-  const Network& network;
   Evaluator& evaluator;
   const RecordFormat* format;  // none to make a summary in place of records
   std::vector<std::string> kept_names;

@@ -5,12 +5,11 @@
 #include <random>
 #include <set>
 
-#include "platform/error.h"
+#include "platform/units.h"
+#include "support/outcome.h"
 
 namespace torre {
 namespace {
-
-constexpr size_t kMebibyte = size_t{1} << 20;
 
 size_t lane_bytes(int capacity) { return (8 + capacity) * kMebibyte; }
 
@@ -27,13 +26,10 @@ TEST(FitToMemory, ShrinksOnlyAsFarAsItMust) {
 }
 
 TEST(FitToMemory, SaysNeededAgainstFree) {
-  try {
+  const std::string message = test::outcome_of([] {
     fit_to_memory(1000 * kMebibyte, 2000 * kMebibyte, lane_bytes, {256, 16});
-    FAIL();
-  } catch (const Error& error) {
-    EXPECT_TRUE(
-        std::string_view(error.what()).starts_with("the network needs 2201 MiB of GPU memory but 1000 MiB are free"));
-  }
+  });
+  EXPECT_TRUE(message.starts_with("the network needs 2201 MiB of GPU memory but 1000 MiB are free")) << message;
 }
 
 TEST(Bucketed, FewSizesServeEveryChunkWithLittleWaste) {

@@ -10,17 +10,13 @@
 #include "chess/legal_moves.h"
 #include "chess/random_game.h"
 #include "platform/error.h"
+#include "support/outcome.h"
 
 namespace torre::chess {
 namespace {
 
 std::string refusal(std::string_view fen, std::string_view moves = "") {
-  try {
-    game_of(fen, moves);
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "accepted";
+  return test::outcome_of([&] { game_of(fen, moves); });
 }
 
 TEST(Fen, ReadsTheStartInEverySpelling) {

@@ -12,17 +12,14 @@
 #include "chess/random_game.h"
 #include "chess/san.h"
 #include "platform/error.h"
+#include "support/outcome.h"
 
 namespace torre::chess {
 namespace {
 
 /// The move in UCI notation, or why it is refused.
 std::string san(std::string_view fen, std::string_view text) {
-  try {
-    return to_uci(parse_san(parse_fen(fen), text));
-  } catch (const Error& error) {
-    return error.what();
-  }
+  return test::outcome_of([&] { return to_uci(parse_san(parse_fen(fen), text)); });
 }
 
 TEST(San, ReadsEverySpelling) {

@@ -4,18 +4,13 @@
 
 #include <string>
 
-#include "platform/error.h"
+#include "support/outcome.h"
 
 namespace torre {
 namespace {
 
 std::string complaint(std::string_view module, const char* symbol) {
-  try {
-    load_module_symbol(module, symbol);
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "";
+  return test::outcome_of([&] { load_module_symbol(module, symbol); });
 }
 
 TEST(SharedLibrary, CallsIntoAModuleBesideTheProgram) {

@@ -14,6 +14,7 @@
 #include "scoring/position_line.h"
 #include "scoring/samples.h"
 #include "support/network_file.h"
+#include "support/outcome.h"
 
 namespace torre {
 namespace {
@@ -81,14 +82,12 @@ TEST(LineReader, CutsALongLineAndGoesOn) {
 
 /// The FEN that a line leads to, or why it is refused.
 std::string outcome(const std::string& line) {
-  try {
+  return test::outcome_of([&] {
     chess::Game game;
     std::vector<EpdOperation> operations;
     parse_position_line(line, game, operations);
     return chess::to_fen(game.current());
-  } catch (const Error& error) {
-    return error.what();
-  }
+  });
 }
 
 TEST(PositionLine, ReadsFenEpdAndStartpos) {

@@ -189,8 +189,7 @@ class Score : public testing::Test {
       if (output_.size() >= room) throw Error("full");
       output_ += text;
     };
-    return score(collection, {.network = *network_,
-                              .evaluator = evaluator_,
+    return score(collection, {.evaluator = evaluator_,
                               .format = format_.get(),
                               .kept_names = {},
                               .write = write,
