@@ -50,12 +50,12 @@ class Results:
     @cached_property
     def moves(self) -> NDArray[np.str_]:
         """The legal moves of all rows, in UCI notation."""
-        return _move_names().take(self._move_codes)
+        return _move_names()[self._move_codes]
 
     @cached_property
     def best_moves(self) -> NDArray[np.str_]:
         """Each row's likeliest move; "0000" at mate and stalemate."""
-        return _move_names().take(self._best_codes)
+        return _move_names()[self._best_codes]
 
     def policy(self, row: int) -> dict[str, float]:
         """The probability of each legal move, best first."""
@@ -104,7 +104,7 @@ class FileResults(Results):
     @cached_property
     def played(self) -> NDArray[np.str_]:
         """The move played, or the likeliest right answer of a puzzle or EPD record; "0000" if there is none."""
-        return _move_names().take(self._played_codes)
+        return _move_names()[self._played_codes]
 
     @cached_property
     def fens(self) -> list[str]:
