@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/cuda/fourier_layout.h"
+#include "backend/cuda/portable_layout.h"
 
 namespace torre::cuda {
 namespace {
@@ -11,7 +12,6 @@ constexpr int kH100Multiprocessors = 132;
 constexpr int kWinogradChunk = 128;
 constexpr int kWideCublasChunk = 192;  // its products are not made in place, so no size stays in the cache
 constexpr int kFourierChunk = 256;
-constexpr double kPowerLimitSlowdown = 1.12;  // of the resident kernels, when they fill the GPU for long
 
 /// One step of all a block's warpgroups, with its share of the epilogue. A lone warpgroup leaves gaps between its
 /// steps; Winograd's leave some even when there are two.
@@ -22,10 +22,11 @@ double step_time(const ResidentPlan& plan) {
   return warpgroups * std::max(17.0, 2 + 0.295 * slice) + (warpgroups == 1 ? 6.5 : 0);
 }
 
-/// One multiprocessor's time for an mma.sync of 16x8x16. With fp32 sums, GeForce cards take 8 cycles and an A100 2.
+/// One multiprocessor's time for an mma.sync of 16x8x16 and its share of the transform. With fp32 sums, GeForce cards
+/// take 8 cycles for the product alone, and an A100 takes 2.
 double warp_product_time(const Gpu& gpu) {
-  if (gpu.capability == kAmpere) return 1.6;
-  return gpu.capability == kHopper || gpu.capability / 10 == 10 ? 0.95 : 4.5;
+  if (gpu.capability == kAmpere) return 2;
+  return gpu.capability == kHopper || gpu.capability / 10 == 10 ? 1.4 : 4.5;
 }
 
 }  // namespace
@@ -55,44 +56,47 @@ int CostModel::bulk_chunk(const TowerPlan& plan) const {
 /// Two Winograd chunks run at once, and hide each other's launches.
 double CostModel::bulk_time(const TowerPlan& plan) const {
   if (std::holds_alternative<WinogradPlan>(plan)) return smallness() * (50 + 0.001 * channels_ * channels_);
-  const double alone = time(plan, bulk_chunk(plan)) / bulk_chunk(plan);
-  return std::holds_alternative<ResidentPlan>(plan) ? kPowerLimitSlowdown * alone : alone;
+  return time(plan, bulk_chunk(plan)) / bulk_chunk(plan);
 }
 
 double CostModel::smallness() const { return 1.0 * kH100Multiprocessors / device_.gpu.multiprocessors; }
 
 /// Two launches, the filters' way from memory, and each board's way through the cache.
 double CostModel::time_of(const WinogradPlan& /*plan*/, int chunk) const {
-  const double launches = device_.sm90_code() ? 5000 : 7500;
-  return launches + smallness() * (0.027 * channels_ * channels_ + chunk * (40 + 0.27 * channels_));
+  const double launches = device_.sm90_code() ? 3300 : 7500;
+  return launches + smallness() * (0.03 * channels_ * channels_ + chunk * (25 + 0.27 * channels_));
 }
 
 /// Two launches, the filters' way from memory or else the products, and each board's way through the cache.
 double CostModel::time_of(const FourierPlan& /*plan*/, int chunk) const {
   const int waves = divide_up(fourier::FilterLayout(channels_, channels_).blocks(), device_.gpu.multiprocessors);
   const double products = waves * divide_up(chunk, fourier::kTileBoards) * 0.025;
-  return 6000 + std::max(0.055, products) * channels_ * channels_ + smallness() * chunk * 0.11 * channels_;
+  return 6300 + std::max(0.045, products) * channels_ * channels_ + smallness() * chunk * 0.11 * channels_;
 }
 
 double CostModel::time_of(const ResidentPlan& plan, int chunk) const {
   constexpr double kL2BytesPerNanosecond = 8000;
   constexpr double kEpilogue = 650;
+  constexpr double kSlowdown = 1.12;  // from one board to a GPU full of them
 
   const resident::Variant variant = plan.variant;
   const int blocks = divide_up(std::min(chunk, wave(plan)), plan.boards) * plan.slices;
   const double feed = blocks * resident::Stages(variant).step_bytes / kL2BytesPerNanosecond;
   const int steps = (variant.winograd ? 12 : kTaps) * channels_ / resident::kGroup;
-  return divide_up(chunk, wave(plan)) * (steps * std::max(step_time(plan), feed) + kEpilogue);
+  return kSlowdown * divide_up(chunk, wave(plan)) * (steps * std::max(step_time(plan), feed) + kEpilogue);
 }
 
-/// For each pair of groups a warp reads nine fragments, and a board's ranks take 48 products.
+/// For each pair of groups a warp reads nine fragments, and a board takes 48 products. Two blocks on one multiprocessor
+/// hide each other's epilogues.
 double CostModel::time_of(const PortablePlan& plan, int chunk) const {
-  constexpr double kFeed = 75;
-  constexpr double kEpilogue = 650;
+  constexpr double kFeed = 78;
+  constexpr double kEpilogue = 750;
 
   const int groups = channels_ / resident::kGroup;
+  const int waves = divide_up(chunk, wave(plan));
+  const bool two_fit = 2 * portable::SharedLayout(channels_, plan.boards).bytes <= device_.gpu.shared_bytes_per_block;
   const double pair = std::max(kFeed, 48 * plan.boards * warp_product_time(device_.gpu));
-  return divide_up(chunk, wave(plan)) * (groups * groups * pair + kEpilogue);
+  return waves * groups * groups * pair + (two_fit ? divide_up(waves, 2) : waves) * plan.boards * kEpilogue;
 }
 
 }  // namespace torre::cuda

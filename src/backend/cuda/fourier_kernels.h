@@ -18,6 +18,7 @@ struct Product {
   FilterLayout shape;
   const uint32_t* filters;
   ProductLayout layout;
+  unsigned* early_blocks;  // counts up from 0; null unless there are more than kEarlyTiles
 };
 
 /// Everything between two products: inverse transform, bias, squeeze-excitation, skip, nonlinearity, transform.
@@ -34,7 +35,9 @@ struct Transform {
   bool adds_skip = false;
   bool keeps_skip = false;
   Nonlinearity nonlinearity = Nonlinearity::none;
-  void* activations = nullptr;  // [board][square][channel], if they are wanted
+  void* activations = nullptr;             // [board][square][channel], if they are wanted
+  const unsigned* early_blocks = nullptr;  // as the product has it
+  unsigned product_blocks = 0;
 };
 
 inline constexpr int kPaddedValues = 96;  // a channel's real and imaginary parts

@@ -41,6 +41,10 @@ constexpr unsigned spectrum_place(unsigned board, unsigned channel) {
   return board / kTileBoards * kTileWords + place_in_panels(board % kTileBoards, channel, kPanelWords);
 }
 
+/// The product's blocks end at different times. Those that are left would keep a transform waiting, so it starts on the
+/// first tiles as soon as every block has counted them as stored.
+inline constexpr int kEarlyTiles = 2;
+
 inline constexpr std::array kSlices = {32, 64, 80, 88, 112, 128};
 
 /// Transformed filters are [piece][panel][column][channel]. A *piece* is a slice of one point's outputs, which a block

@@ -8,7 +8,7 @@
 #endif
 
 // A block multiplies every tile of boards by one piece of the filters in each round. Two warpgroups take every other
-// tile, and three threads of a third fetch for them.
+// tile, and the warps of a third serve them.
 
 namespace torre::cuda::fourier {
 namespace {
@@ -22,6 +22,8 @@ constexpr int kLag = 2;  // panels
 constexpr int kStepBytes = 32;
 constexpr int kSteps = kRowBytes / kStepBytes;
 constexpr int kWarps = kWarpgroup / kWarp;
+constexpr int kEarlyTilesStored = 3;  // a barrier's name; those before it are the rounds'
+constexpr int kEarlyTileThreads = kEarlyTiles * kWarpgroup + kWarp;
 
 template <class Visit>
 __device__ __forceinline__ void for_each_piece(const Product& product, Visit visit) {
@@ -84,7 +86,7 @@ __device__ void fetch_filters(const Product& product, Address memory) {
 __device__ void fetch_boards(const Product& product, Address memory, int warpgroup) {
   Ring ring(product.layout, memory, warpgroup);
   wait_for_earlier_kernels();
-  let_next_kernel_start();
+  if (!product.early_blocks) let_next_kernel_start();
   for_each_piece(product, [&](int, int piece) {
     const uint32_t* point = product.from + piece / product.shape.slices * kPointWords;
     for (int tile = warpgroup; tile < product.tiles; tile += 2) {
@@ -96,6 +98,14 @@ __device__ void fetch_boards(const Product& product, Address memory, int warpgro
       }
     }
   });
+}
+
+/// A warp of its own does this, since a release waits for the stores to land.
+__device__ void announce_early_tiles(const Product& product) {
+  sync_threads<kEarlyTileThreads>(kEarlyTilesStored);
+  if (lane() == 0) count_and_release(product.early_blocks);
+  __syncwarp();
+  let_next_kernel_start();
 }
 
 /// (a, b) becomes (b, -a). A filter c + id is stored as (c, -d), so that the two give the real and the imaginary part.
@@ -180,6 +190,9 @@ __device__ __forceinline__ void multiply_tiles(const Product& product, Address m
       pin(sums.real), pin(sums.imaginary);
       give_back_panel(product.shape.panels() - 1);
       store_tile(product, piece, tile, sums);
+      if (product.early_blocks && tile < kEarlyTiles && piece + gridDim.x >= product.shape.pieces()) {
+        arrive_without_waiting<kEarlyTileThreads>(kEarlyTilesStored);
+      }
     }
   });
 }
@@ -197,7 +210,8 @@ __global__ __launch_bounds__(kThreads, 1) void product_kernel(const __grid_const
     multiply_tiles<Slice>(product, address_of(memory), warp / kWarps);
   } else {
     give_up_registers<40>();
-    if (threadIdx.x % kWarp != 0) return;
+    if (warp % kWarps == 3 && product.early_blocks) announce_early_tiles(product);
+    if (lane() != 0) return;
     if (warp % kWarps < 2) fetch_boards(product, address_of(memory), warp % kWarps);
     if (warp % kWarps == 2) fetch_filters(product, address_of(memory));
   }

@@ -61,11 +61,13 @@ FourierTower::FourierTower(const Network& network, int channels, const Gpu& gpu,
 FourierTower::Buffers FourierTower::allocate(int capacity, gpu::Arena& arena) const {
   const size_t halves = size_t{2} * kTileWords * divide_up(capacity, kTileBoards);
   return {{arena.zeros(halves, Precision::fp16), arena.zeros(halves, Precision::fp16)},
-          arena.zeros(size_t{kSquares} * capacity * channels_, Precision::fp16)};
+          arena.zeros(size_t{kSquares} * capacity * channels_, Precision::fp16),
+          static_cast<unsigned*>(arena.zeroed_bytes(layers_.size() * sizeof(unsigned)))};
 }
 
 void FourierTower::enqueue_requests(const Request* requests, int boards, const Buffers& buffers,
                                     cudaStream_t stream) const {
+  gpu::check(cudaMemsetAsync(buffers.early_blocks, 0, layers_.size() * sizeof(unsigned), stream), "clearing counts");
   transform({boards, kStemChannels, basis_, requests, buffers.spectra.front().as<uint32_t>(), true},
             gpu_.multiprocessors, {stream});
 }
@@ -75,15 +77,20 @@ void FourierTower::enqueue(int boards, const Buffers& buffers, gpu::DeviceArray 
   const auto spectra = [&](size_t layer) { return buffers.spectra[layer % 2].as<uint32_t>(); };
   for (size_t i = 0; i < layers_.size(); ++i) {
     const Layer& layer = layers_[i];
-    multiply({divide_up(boards, kTileBoards),
+    const int tiles = divide_up(boards, kTileBoards);
+    unsigned* early_blocks = tiles > kEarlyTiles ? buffers.early_blocks + i : nullptr;
+    multiply({tiles,
               spectra(i),
               spectra(i + 1),
               layer.shape,
               layer.filters,
-              {layer.shape, gpu_.shared_bytes_per_block}},
+              {layer.shape, gpu_.shared_bytes_per_block},
+              early_blocks},
              i == 0 ? Queue{queue.stream} : queue);
     Transform step = layer.after;
     step.boards = boards;
+    step.early_blocks = early_blocks;
+    step.product_blocks = layer.shape.blocks();
     step.spectra = spectra(i + 1);
     step.product_follows = i + 1 < layers_.size();
     step.skip = buffers.skip.data;

@@ -15,6 +15,7 @@ class FourierTower {
   struct Buffers {
     std::array<gpu::DeviceArray, 2> spectra;  // a product goes from one to the other
     gpu::DeviceArray skip;
+    unsigned* early_blocks = nullptr;  // [layer]
   };
 
   FourierTower(const Network& network, int channels, const Gpu& gpu, gpu::Arena& arena);

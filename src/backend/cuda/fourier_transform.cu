@@ -114,6 +114,7 @@ class Warp {
   /// Starts a board's products on their way to the stage, where a point's runs are swizzled by its number.
   __device__ __forceinline__ void fetch_products(int board) const {
     if (!works_ || board >= step_.boards) return;
+    if (!step_.early_blocks || board >= kEarlyTiles * kTileBoards) wait_for_earlier_kernels();
     const uint32_t* from = spectrum(board);
     const Address to = address_of(stage_) + first_point() * kRowBytes + (lane() / 4 ^ first_point() * 2) * kRunBytes;
     for_each_own_quad([&](int quad) { start_copy(to + 4 * quad * kRowBytes, from + 4 * quad * kPointWords); });
@@ -341,11 +342,11 @@ __global__ __launch_bounds__(kMostChannels) void transform_kernel(const __grid_c
   __shared__ Barriers barriers;
   const Warp warp(step, memory, barriers);
   if (threadIdx.x == 0) fetch_constants(step, address_of(memory), barriers);
+  if (threadIdx.x == kWarp && step.early_blocks) wait_for_count(step.early_blocks, step.product_blocks);
   __syncthreads();
   let_next_kernel_start();
   uint4 bias{};
   if constexpr (From != Source::requests) {
-    wait_for_earlier_kernels();
     // Warpgroups that get their products one after another are not all at the same step at once.
     const int group = threadIdx.x / kWarpgroup;
     if (group > 0) wait_for_turn(group);

@@ -48,10 +48,23 @@ __device__ void sync_threads(int name) {
   asm volatile("bar.sync %0, %1;" ::"r"(name), "n"(Threads) : "memory");
 }
 
+template <int Threads>
+__device__ void arrive_without_waiting(int name) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(name), "n"(Threads) : "memory");
+}
+
 /// One warpgroup waits until another has called pass_turn() with the same name.
 __device__ inline void wait_for_turn(int name) { sync_threads<2 * kWarpgroup>(name); }
-__device__ inline void pass_turn(int name) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(name), "n"(2 * kWarpgroup) : "memory");
+__device__ inline void pass_turn(int name) { arrive_without_waiting<2 * kWarpgroup>(name); }
+
+/// What the block wrote before a barrier that this thread has passed is seen by whoever waits for the count.
+__device__ inline void count_and_release(unsigned* count) {
+  asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(count) : "memory");
+}
+
+__device__ inline void wait_for_count(const unsigned* count, unsigned wanted) {
+  for (unsigned seen = 0; seen < wanted;)
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(count) : "memory");
 }
 
 /// Makes this thread's ordinary writes to shared memory visible to wgmma and to bulk copies.
