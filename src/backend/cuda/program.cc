@@ -160,14 +160,22 @@ class CudaPipeline final : public gpu::Pipeline {
   void collect(const gpu::Work& work) override {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::microseconds kPatience(200);
-    Clock::time_point next_look = Clock::now() + kPatience;
+    constexpr std::chrono::milliseconds kLongWait(
+        4);  // from then on, sleeping adds little to the wait and frees a core
+    const Clock::time_point start = Clock::now();
+    Clock::time_point next_look = start + kPatience;
     for (uint32_t& flag : finished_.first(work.boards)) {
       while (std::atomic_ref(flag).load(std::memory_order_acquire) == 0) {
         if (Clock::now() < next_look) continue;
         const cudaError_t status = cudaStreamQuery(queue_.stream);
         if (status != cudaErrorNotReady) gpu::check(status, "evaluating a batch");
-        std::this_thread::yield();
-        next_look = Clock::now() + kPatience;
+        const Clock::duration waited = Clock::now() - start;
+        if (waited < kLongWait) {
+          std::this_thread::yield();
+          next_look = Clock::now() + kPatience;
+        } else {
+          std::this_thread::sleep_for(waited / 32);
+        }
       }
     }
   }
