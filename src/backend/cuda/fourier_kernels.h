@@ -11,6 +11,7 @@
 
 namespace torre::cuda::fourier {
 
+/// One layer's products. `from` and `to` are different spectra.
 struct Product {
   int tiles;
   const uint32_t* from;
@@ -29,7 +30,7 @@ struct Transform {
   const Request* requests = nullptr;  // pinned; before the stem they take the place of all but the last step
   uint32_t* spectra = nullptr;        // the products, which are overwritten if another follows
   bool product_follows = false;
-  const float* bias = nullptr;       // [channel]; with an excitation then [gate or offset][channel] and [hidden]
+  const float* bias = nullptr;       // as bias_count() has them
   const void* excitation = nullptr;  // [squeeze, gates or offsets][excitation_place()]
   void* skip = nullptr;              // kSquares * channels halves a board, in the kernel's own order
   bool adds_skip = false;

@@ -31,7 +31,8 @@ constexpr unsigned place_in_panels(unsigned row, unsigned channel, unsigned pane
   return channel / kPanelChannels * panel_words + row * kPanelChannels + (channel % kPanelChannels ^ row % 8 * 4);
 }
 
-// Transformed activations, or their products, are [tile][panel][point][board][channel].
+// Transformed activations, or their products, are [tile][panel][point][board][channel]. A tile has room for the widest
+// tower, so that every stride is a constant.
 inline constexpr int kPointWords = kTileBoards * kPanelChannels;
 inline constexpr int kPanelWords = kPoints * kPointWords;
 inline constexpr int kTileWords = kMostPanels * kPanelWords;
@@ -100,7 +101,7 @@ struct ProductLayout {
   int rings;
   int stages;   // of one ring
   int filled;   // [warpgroup][stage], like the next
-  int emptied;  // signalled by every warp that is sent the stage
+  int emptied;  // signalled by every lane that reads the stage, which lets racecheck follow the ring
   int panels_filled;
   int panels_emptied;
   int bytes;

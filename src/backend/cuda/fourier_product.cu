@@ -59,7 +59,7 @@ __device__ void init_barriers(const Product& product, Address memory) {
   const Address own = memory + threadIdx.x * kBarrierBytes;
   if (threadIdx.x < 2 * layout.stages) {
     init_barrier(own + layout.filled, 1);
-    init_barrier(own + layout.emptied, kWarps);
+    init_barrier(own + layout.emptied, kWarpgroup);
   }
   if (threadIdx.x < kMostPanels) {
     init_barrier(own + layout.panels_filled, 1);
@@ -174,7 +174,7 @@ __device__ __forceinline__ void multiply_tiles(const Product& product, Address m
         for (int i = 0; i < kSteps; ++i) plain[i] = load_matrices(ring.stage() + (first_run ^ i * kStepBytes));
         if (tile < 2) wait_for_phase(memory + layout.panels_filled + panel * kBarrierBytes, round % 2);
         start(sums.real, plain);
-        if (lane == 0) arrive(ring.emptied());
+        arrive(ring.emptied());
         wait_for_products<1>();
         if (panel > 0) give_back_panel(panel - 1);
 #pragma unroll

@@ -63,6 +63,12 @@ __global__ void filter_kernel(const float* filters, int inputs, const FilterLayo
 
 enum class Source { requests, products, products_and_skip, excited_products_and_skip };
 
+Source source_of(const Transform& step) {
+  if (step.requests) return Source::requests;
+  if (step.excitation) return Source::excited_products_and_skip;
+  return step.adds_skip ? Source::products_and_skip : Source::products;
+}
+
 // Shared memory holds the basis, a stage for each warp, and the excitation's weights.
 constexpr int kWarpStageBytes = kPoints * kRowBytes;
 
@@ -386,11 +392,7 @@ void transform_filters(const float* filters, int inputs, int outputs, const Filt
 void transform(const Transform& step, int multiprocessors, const Queue& queue) {
   const int threads = round_up(step.channels, kBlockMultiple);
   const int blocks = std::min(step.boards, kMostChannels / threads * multiprocessors);
-  launch("transforming boards",
-         kTransformKernels[step.requests     ? 0
-                           : step.excitation ? 3
-                           : step.adds_skip  ? 2
-                                             : 1],
+  launch("transforming boards", kTransformKernels[static_cast<int>(source_of(step))],
          {dim3(blocks), dim3(threads),
           excitation_offset(threads) + (step.excitation ? excitation_bytes(step.channels) : 0)},
          queue, step);

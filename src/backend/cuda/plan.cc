@@ -30,7 +30,7 @@ constexpr int kFewBoards = 264;  // up to here, cuBLAS's start costs more than i
 constexpr int kSmallestPiece = 64;
 constexpr size_t kFourierShareOfMemory = 4;  // its filters are nine times the plain ones
 
-/// A wide tower comes in whole panels, which also gives whole warps to each of a transform's rounds.
+/// A wide tower comes in whole panels.
 int padded_channels(int filters) {
   return round_up(filters, filters > kWidestUnpanelled ? product::kPanelChannels : kChannelMultiple);
 }

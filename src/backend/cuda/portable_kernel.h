@@ -12,8 +12,8 @@ namespace torre::cuda::portable {
 struct Weights {
   const void* filters = nullptr;      // [input group][file offset][output group][u0, u1 or u3][fragment], and a spare
   const void* per_square = nullptr;   // [input group][output group][fragment]
-  const void* excitations = nullptr;  // as place_excitation() has them
-  const float* biases = nullptr;      // as place_biases() has them
+  const void* excitations = nullptr;  // as excitation_fragments() has them
+  const float* biases = nullptr;      // as padded_biases() has them
 };
 
 void run_tower(const ResidentJob& job, const Weights& weights, int boards_per_block, cudaStream_t stream);

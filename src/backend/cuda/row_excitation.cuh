@@ -45,7 +45,7 @@ class Squeeze {
   float4 high_{};
 };
 
-/// The lane's, of those that place_biases() wrote.
+/// The lane's, of those that padded_biases() gives.
 __device__ inline float hidden_bias(const float* biases, int channels) {
   return __ldg(biases + kExcitationParts * channels + lane() % 4 * 8 + lane() / 4);
 }
