@@ -353,11 +353,13 @@ __global__ __launch_bounds__(kMostChannels) void transform_kernel(const __grid_c
   let_next_kernel_start();
   uint4 bias{};
   if constexpr (From != Source::requests) {
-    // Warpgroups that get their products one after another are not all at the same step at once.
+    // Warpgroups that get their products one after another are not all at the same step at once. A squeeze would bring
+    // them together again.
+    constexpr bool kInTurns = From != Source::excited_products_and_skip;
     const int group = threadIdx.x / kWarpgroup;
-    if (group > 0) wait_for_turn(group);
+    if (kInTurns && group > 0) wait_for_turn(group);
     warp.fetch_products(blockIdx.x);
-    if (threadIdx.x + kWarpgroup < blockDim.x) pass_turn(group + 1);
+    if (kInTurns && threadIdx.x + kWarpgroup < blockDim.x) pass_turn(group + 1);
     bias = warp.bias_point();
   }
   wait_for_phase(address_of(&barriers.basis), 0);
