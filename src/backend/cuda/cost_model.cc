@@ -1,6 +1,7 @@
 #include "backend/cuda/cost_model.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "backend/cuda/fourier_layout.h"
 #include "backend/cuda/portable_layout.h"
@@ -12,6 +13,8 @@ constexpr int kH100Multiprocessors = 132;
 constexpr int kWinogradChunk = 128;
 constexpr int kWideCublasChunk = 192;  // its products are not made in place, so no size stays in the cache
 constexpr int kFourierChunk = 256;
+constexpr int kWidestCachedTower = 256;
+constexpr double kResidentSlowdown = 1.12;  // at the power limit, or with weights that do not stay in the L2 cache
 
 /// One step of all a block's warpgroups, with its share of the epilogue. A lone warpgroup leaves gaps between its
 /// steps; Winograd's leave some even when there are two.
@@ -41,6 +44,8 @@ int CostModel::wave(const TowerPlan& plan) const {
 }
 
 double CostModel::time(const TowerPlan& plan, int chunk) const {
+  const bool transforms = std::holds_alternative<WinogradPlan>(plan) || std::holds_alternative<FourierPlan>(plan);
+  if (transforms && chunk > bulk_chunk(plan)) return std::numeric_limits<double>::infinity();
   return std::visit([&](const auto& kind) { return time_of(kind, chunk); }, plan);
 }
 
@@ -56,7 +61,8 @@ int CostModel::bulk_chunk(const TowerPlan& plan) const {
 /// Two Winograd chunks run at once, and hide each other's launches.
 double CostModel::bulk_time(const TowerPlan& plan) const {
   if (std::holds_alternative<WinogradPlan>(plan)) return smallness() * (50 + 0.001 * channels_ * channels_);
-  return time(plan, bulk_chunk(plan)) / bulk_chunk(plan);
+  const double alone = time(plan, bulk_chunk(plan)) / bulk_chunk(plan);
+  return std::holds_alternative<ResidentPlan>(plan) ? kResidentSlowdown * alone : alone;
 }
 
 double CostModel::smallness() const { return 1.0 * kH100Multiprocessors / device_.gpu.multiprocessors; }
@@ -77,13 +83,13 @@ double CostModel::time_of(const FourierPlan& /*plan*/, int chunk) const {
 double CostModel::time_of(const ResidentPlan& plan, int chunk) const {
   constexpr double kL2BytesPerNanosecond = 8000;
   constexpr double kEpilogue = 650;
-  constexpr double kSlowdown = 1.12;  // from one board to a GPU full of them
 
   const resident::Variant variant = plan.variant;
   const int blocks = divide_up(std::min(chunk, wave(plan)), plan.boards) * plan.slices;
   const double feed = blocks * resident::Stages(variant).step_bytes / kL2BytesPerNanosecond;
   const int steps = (variant.winograd ? 12 : kTaps) * channels_ / resident::kGroup;
-  return kSlowdown * divide_up(chunk, wave(plan)) * (steps * std::max(step_time(plan), feed) + kEpilogue);
+  const double slowdown = channels_ > kWidestCachedTower ? kResidentSlowdown : 1;
+  return slowdown * divide_up(chunk, wave(plan)) * (steps * std::max(step_time(plan), feed) + kEpilogue);
 }
 
 /// For each pair of groups a warp reads nine fragments, and a board takes 48 products. Two blocks on one multiprocessor

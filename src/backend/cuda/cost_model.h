@@ -13,7 +13,7 @@ class CostModel {
   /// The time rises in steps of so many boards; 0 if this GPU cannot run the plan.
   int wave(const TowerPlan& plan) const;
 
-  /// For one chunk that runs alone.
+  /// For one chunk that runs alone; infinite for a chunk whose transformed boards would crowd the cache.
   double time(const TowerPlan& plan, int chunk) const;
 
   /// The chunk size with the best throughput, and the time for each board when such chunks keep the GPU full.

@@ -104,6 +104,13 @@ TEST(Plan, SplitsSmallBatchesAndTransformsLargeOnes) {
   EXPECT_TRUE(plan(kH100, shape(128, 64)).runs<WinogradPlan>(1));
 }
 
+TEST(Plan, KeepsNarrowTowersResidentAndWideOnesInTheCache) {
+  const Planner narrow = plan(kH100, shape(192));
+  for (int chunk = 1; chunk <= narrow.largest_chunk(); ++chunk) ASSERT_TRUE(narrow.is_resident(chunk)) << chunk;
+  const Planner wide = plan(kH100, shape(512));
+  for (int chunk = 129; chunk <= wide.largest_chunk(); ++chunk) ASSERT_TRUE(wide.runs<FourierPlan>(chunk)) << chunk;
+}
+
 TEST(Plan, LeavesTheFourierFiltersOutWhereMemoryIsShort) {
   Network network = shape(384);
   network.blocks.resize(30, network.blocks.front());
