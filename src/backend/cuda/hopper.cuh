@@ -275,7 +275,8 @@ __device__ void multiply(float (&d)[Count], uint64_t a, uint64_t b) {
 }
 
 /// The same with each warp's 16 rows of `a` in registers, as warp_multiply() has them. They are read until the product
-/// ends. If `Transposed`, the 16 bytes of a row of b's core matrices are 8 columns, not 8 of the depth.
+/// ends. If `Transposed`, the 16 bytes of a row of b's core matrices are 8 columns, not 8 of the depth. Unless it
+/// `Adds`, the product overwrites `d`, which then needs no clearing.
 template <int Columns, bool Transposed = false, bool Adds = true, int Count>
 __device__ void multiply(float (&d)[Count], uint4 a, uint64_t b) {
   uint64_t unused = 0;  // keeps the sums' numbers

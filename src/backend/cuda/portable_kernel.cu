@@ -98,7 +98,11 @@ class Warp {
           return packed(sums_[board] + 8 * i, [](float a, float b) { return pack(a, b); });
         });
       } else {
-        closes_block&& job_.excites ? excite() : __syncthreads();
+        if (closes_block && job_.excites) {
+          excite();
+        } else {
+          __syncthreads();
+        }
         if (closes_block) for_each_part([&](int board, int i) { add_packed(sums_[board] + 8 * i, skip_[board][i]); });
         store_layer(layer % 2 == 0);
       }
