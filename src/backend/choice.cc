@@ -14,7 +14,6 @@ namespace {
 using Obstacle = std::optional<std::string>;
 
 constexpr int kOldestCapability = 60;
-constexpr int kHopper = 90;
 // CUDA 13 and cuDNN 9.11 both dropped every GPU before Turing.
 constexpr int kTuring = 75;
 constexpr int kCuda13 = 13000;

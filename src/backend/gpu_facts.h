@@ -8,6 +8,9 @@
 
 namespace torre {
 
+inline constexpr int kAmpere = 80;
+inline constexpr int kHopper = 90;
+
 /// "12.6" for 12060.
 inline std::string cuda_version_text(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);

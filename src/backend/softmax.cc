@@ -2,8 +2,6 @@
 
 #include "backend/softmax.h"
 
-#include <algorithm>
-#include <array>
 #include <limits>
 
 #include "backend/vector_targets.h"

@@ -121,7 +121,7 @@ std::optional<std::string> obstacle_to(const std::string& backend, const std::st
     using Kind = KernelOptions::Kind;
     const Kind kind = parsed.kernels.kind;
     if (kind == Kind::resident_portable) {
-      if (this_machine().images(*choice.gpu).compiled_for < 80)
+      if (this_machine().images(*choice.gpu).compiled_for < kAmpere)
         return "these kernels need a build and a GPU from sm_80 on";
     } else if (kind > Kind::winograd && !this_machine().images(*choice.gpu).hopper) {
       return "these kernels need an sm_90a build and GPU";

@@ -44,8 +44,7 @@ int CostModel::wave(const TowerPlan& plan) const {
 }
 
 double CostModel::time(const TowerPlan& plan, int chunk) const {
-  const bool transforms = std::holds_alternative<WinogradPlan>(plan) || std::holds_alternative<FourierPlan>(plan);
-  if (transforms && chunk > bulk_chunk(plan)) return std::numeric_limits<double>::infinity();
+  if (!is_resident(plan) && chunk > bulk_chunk(plan)) return std::numeric_limits<double>::infinity();
   return std::visit([&](const auto& kind) { return time_of(kind, chunk); }, plan);
 }
 

@@ -119,13 +119,13 @@ struct Sums {
 
 template <int Slice>
 __device__ __forceinline__ void store_tile(const Product& product, int piece, int tile, const Sums<Slice>& sums) {
-  const int lane = threadIdx.x % kWarp, first = piece % product.shape.slices * Slice;
-  const int board = tile * kTileBoards + threadIdx.x % kWarpgroup / kWarp * 16 + lane / 4;
+  const int first = piece % product.shape.slices * Slice;
+  const int board = tile * kTileBoards + threadIdx.x % kWarpgroup / kWarp * 16 + lane() / 4;
   uint32_t* point = product.to + piece / product.shape.slices * kPointWords;
 #pragma unroll
   for (int column = 0; column < Slice; column += 16) {
     const bool whole = column + 16 <= Slice;
-    const int channel = first + column + lane % 4 * (whole ? 4 : 2);
+    const int channel = first + column + lane() % 4 * (whole ? 4 : 2);
     if (channel >= product.shape.outputs) continue;
 #pragma unroll
     for (int lower = 0; lower < 2; ++lower) {
@@ -146,14 +146,14 @@ __device__ __forceinline__ void store_tile(const Product& product, int piece, in
 template <int Slice>
 __device__ __forceinline__ void multiply_tiles(const Product& product, Address memory, int warpgroup) {
   const ProductLayout& layout = product.layout;
-  const int lane = threadIdx.x % kWarp, row = threadIdx.x % kWarpgroup / kWarp * 16 + lane % 16;
-  const int first_run = place_in_panels(row, lane / 16 * 4, 0) * sizeof(uint32_t);
+  const int row = threadIdx.x % kWarpgroup / kWarp * 16 + lane() % 16;
+  const int first_run = place_in_panels(row, lane() / 16 * 4, 0) * sizeof(uint32_t);
   Ring ring(layout, memory, warpgroup);
   for_each_piece(product, [&](int round, int piece) {
 #pragma unroll 1
     for (int tile = warpgroup; tile < product.tiles; tile += 2) {
       const auto give_back_panel = [&](int panel) {
-        if (lane == 0 && tile + 2 >= product.tiles) arrive(memory + layout.panels_emptied + panel * kBarrierBytes);
+        if (lane() == 0 && tile + 2 >= product.tiles) arrive(memory + layout.panels_emptied + panel * kBarrierBytes);
       };
       Sums<Slice> sums;
       pin(sums.real), pin(sums.imaginary);

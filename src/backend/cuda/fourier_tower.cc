@@ -77,9 +77,9 @@ void FourierTower::enqueue(int boards, const Buffers& buffers, gpu::DeviceArray 
   const auto spectra = [&](size_t layer) { return buffers.spectra[layer % 2].as<uint32_t>(); };
   for (size_t i = 0; i < layers_.size(); ++i) {
     const Layer& layer = layers_[i];
-    // The first product follows another launch, so it cannot start early.
     const int tiles = divide_up(boards, kTileBoards);
     unsigned* early_blocks = tiles > kEarlyTiles ? buffers.early_blocks + i : nullptr;
+    // The first product follows another launch, so it cannot start early.
     multiply({tiles,
               spectra(i),
               spectra(i + 1),

@@ -257,7 +257,7 @@ class Warp {
                                             : uint2{bias.z, bias.w};
       rows[set][kSteps - 1] = {last.x, last.y, 0, 0};
       // An overflow of the mean to -infinity would reach every square with that sign, and ReLU would swallow it.
-      rows[set][0].x = nan_unless_finite(rows[set][0].x), rows[set][0].y = nan_unless_finite(rows[set][0].y);
+      rows[set][0].x = guarded<false>(rows[set][0].x), rows[set][0].y = guarded<false>(rows[set][0].y);
     }
     __syncwarp();
     refill_stage();

@@ -25,8 +25,7 @@ constexpr int kSmallestGoodRing = 100 * 1024;
 constexpr int kOwnProductSharedBytes = 227 * 1024;
 constexpr int kProductStages = 8;
 constexpr int kFewTransforms = 32;  // so many blocks leave most of the GPU idle
-constexpr int kWideChunk = 128;
-constexpr int kFewBoards = 264;  // up to here, cuBLAS's start costs more than its tiles save
+constexpr int kFewBoards = 264;     // up to here, cuBLAS's start costs more than its tiles save
 constexpr int kSmallestPiece = 64;
 constexpr size_t kFourierShareOfMemory = 4;  // its filters are nine times the plain ones
 
@@ -41,13 +40,6 @@ bool suits_fragments(const Network& network) {
     return block.se.has_value() == network.blocks.front().se.has_value() &&
            (!block.se || block.se->squeeze.outputs <= kSeHidden);
   });
-}
-
-/// Of a thread block of either resident tower; 0 for the others.
-int boards_per_block(const TowerPlan& plan) {
-  if (const auto* resident = std::get_if<ResidentPlan>(&plan)) return resident->boards;
-  const auto* portable = std::get_if<PortablePlan>(&plan);
-  return portable != nullptr ? portable->boards : 0;
 }
 
 /// The product works on whole tiles, so a large batch is cut where the fewest are wasted. A chunk costs one more.
@@ -87,7 +79,7 @@ Planner::Planner(const DeviceFacts& device, const Network& network, Precision pr
 
   // Up to two waves of a resident tower, one launch in finer pieces may beat two launches. With the other towers,
   // chunks of the sizes that large batches are cut into stay with the kernels that are best in bulk.
-  const bool resident_in_bulk = boards_per_block(bulk) > 0;
+  const bool resident_in_bulk = is_resident(bulk);
   const int first_of_bulk = std::holds_alternative<WinogradPlan>(bulk) ? bulk_chunk_ / 2 + 1 : bulk_chunk_;
   for (int chunk = 1; chunk <= std::min(options.max_batch, (resident_in_bulk ? 2 : 1) * bulk_chunk_); ++chunk) {
     plans_.push_back(!resident_in_bulk && chunk >= first_of_bulk ? bulk : best_by([&](const TowerPlan& plan) {
@@ -161,7 +153,7 @@ int Planner::boards_for(int count, int chunk) const {
 }
 
 int Planner::most_at_once(int boards, int chunk) const {
-  if (is_resident(chunk)) return 0;
+  if (is_resident(tower(chunk))) return 0;
   const bool large = 2 * boards > costs_.bulk_chunk(tower(chunk));
   if (runs<FourierPlan>(chunk)) return large ? 1 : 2;
   return large ? 2 : 0;
@@ -174,7 +166,8 @@ int Planner::chunk_for(int batch, int capacity) const {
   if (chunk < batch && runs<FourierPlan>(largest)) return largest;  // a short last chunk runs short
   const TowerPlan& plan = tower(chunk);
   const bool winograd = runs<WinogradPlan>(chunk);
-  if (winograd && has_own_product_ && chunk < batch && largest == kWideChunk) return whole_tile_chunk(batch, largest);
+  if (winograd && has_own_product_ && chunk < batch && largest == costs_.bulk_chunk(plan))
+    return whole_tile_chunk(batch, largest);
   // The padding must not tip the chunk into another plan, or another wave.
   const auto waves = [&](int boards) { return divide_up(boards, costs_.wave(plan)); };
   int padded = bucketed(chunk, winograd ? kWinogradBucketSteps : kResidentBucketSteps, capacity);

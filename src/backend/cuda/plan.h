@@ -38,9 +38,6 @@ class Planner {
     return std::holds_alternative<Kind>(tower(chunk));
   }
 
-  /// Whether one launch runs the whole tower, and the first layer of the value heads too.
-  bool is_resident(int chunk) const { return runs<ResidentPlan>(chunk) || runs<PortablePlan>(chunk); }
-
   int piece_of(int chunk) const;
 
   /// How many boards run when only the first `count` of a chunk are wanted.

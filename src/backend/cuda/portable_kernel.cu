@@ -20,7 +20,6 @@ namespace {
 using resident::kGroup;
 
 #if __CUDA_ARCH__ >= 800
-using resident::guarded;
 using resident::kColumns;
 using resident::kGroupBytes;
 using resident::kRankBytes;

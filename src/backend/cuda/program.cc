@@ -160,8 +160,8 @@ class CudaPipeline final : public gpu::Pipeline {
   void collect(const gpu::Work& work) override {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::microseconds kPatience(200);
-    constexpr std::chrono::milliseconds kLongWait(
-        4);  // from then on, sleeping adds little to the wait and frees a core
+    // From then on, sleeping adds little to the wait and frees a core.
+    constexpr std::chrono::milliseconds kLongWait(4);
     const Clock::time_point start = Clock::now();
     Clock::time_point next_look = start + kPatience;
     for (uint32_t& flag : finished_.first(work.boards)) {
@@ -205,7 +205,7 @@ class CudaPipeline final : public gpu::Pipeline {
   /// cuBLAS always takes the whole chunk, since its sums depend on the number of boards.
   void enqueue_heads(const gpu::Work& work) const {
     const auto [count, boards, chunk] = work;
-    if (!program_.planner_.is_resident(chunk)) {
+    if (!is_resident(program_.planner_.tower(chunk))) {
       steps_.dense(program_.features_.product(trunk_, features_, chunk * kSquares), program_.features_.bias,
                    program_.finish_.nonlinearity, chunk);
     }

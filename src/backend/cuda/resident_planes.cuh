@@ -14,13 +14,6 @@ __device__ inline int square_offset(int run, int rank, int file) {
   return run * kRunBytes + kFirstSquare + rank * kRankBytes + file * kSlotBytes;
 }
 
-/// Turns a number that fp16 cannot hold, or that a Winograd transform could add up to such a one, into NaN. Later ReLUs
-/// pass that on, which they would not do with -infinity.
-template <bool Winograd>
-__device__ uint32_t guarded(uint32_t pair) {
-  return bits_of(__hfma2(halves_of(Winograd ? plus(pair, pair) : pair), half2{}, halves_of(pair)));
-}
-
 /// Writes the input planes of a request's `words`. The threads are a multiple of 64.
 template <bool Winograd>
 __device__ __forceinline__ void write_planes(const void* words, char* board, int thread, int threads) {

@@ -10,9 +10,6 @@
 
 namespace torre::cuda {
 
-inline constexpr int kAmpere = 80;
-inline constexpr int kHopper = 90;
-
 /// [size]: how many clusters of that many blocks run at once, when each block takes a whole multiprocessor.
 using ClusterCounts = std::array<int, resident::kMostSlices + 1>;
 
@@ -51,5 +48,15 @@ struct PortablePlan {
 };
 
 using TowerPlan = std::variant<WinogradPlan, FourierPlan, ResidentPlan, PortablePlan>;
+
+/// Of a thread block of either resident tower; 0 for the others.
+inline int boards_per_block(const TowerPlan& plan) {
+  if (const auto* resident = std::get_if<ResidentPlan>(&plan)) return resident->boards;
+  const auto* portable = std::get_if<PortablePlan>(&plan);
+  return portable != nullptr ? portable->boards : 0;
+}
+
+/// Whether one launch runs the whole tower, and the first layer of the value heads too.
+inline bool is_resident(const TowerPlan& plan) { return boards_per_block(plan) > 0; }
 
 }  // namespace torre::cuda

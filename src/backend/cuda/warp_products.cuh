@@ -65,9 +65,11 @@ __device__ __forceinline__ void with_nonlinearity(Nonlinearity nonlinearity, Use
   }
 }
 
-/// Later ReLUs pass NaN on, which they would not do with -infinity.
-__device__ inline uint32_t nan_unless_finite(uint32_t pair) {
-  return bits_of(__hfma2(halves_of(pair), half2{}, halves_of(pair)));
+/// Turns a number that fp16 cannot hold, or that a Winograd transform could add up to such a one, into NaN. Later ReLUs
+/// pass that on, which they would not do with -infinity.
+template <bool Winograd>
+__device__ uint32_t guarded(uint32_t pair) {
+  return bits_of(__hfma2(halves_of(Winograd ? plus(pair, pair) : pair), half2{}, halves_of(pair)));
 }
 
 /// One warp's sums[16x8] += a[16x16] * b[16x8]. With g = lane / 4 and t = lane % 4, `a` holds columns 2t and 2t + 1 of

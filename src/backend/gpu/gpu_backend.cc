@@ -41,13 +41,12 @@ class Turnstile {
   void pass(cudaStream_t stream, int most_at_once, const Launch& launch) {
     if (most_at_once == 0) return launch();
     const std::lock_guard lock(mutex_);
-    const auto oldest = [&] { return ended_[passed_ % ended_.size()].get(); };
-    cudaEvent_t ended = oldest();
-    ++passed_;
-    check(cudaStreamWaitEvent(stream, ended), "ordering chunks");
-    if (most_at_once == 1) check(cudaStreamWaitEvent(stream, oldest()), "ordering chunks");
+    cudaEvent_t older = ended_[passed_++ % ended_.size()].get();
+    cudaEvent_t newer = ended_[passed_ % ended_.size()].get();
+    check(cudaStreamWaitEvent(stream, older), "ordering chunks");
+    if (most_at_once == 1) check(cudaStreamWaitEvent(stream, newer), "ordering chunks");
     launch();
-    check(cudaEventRecord(ended, stream), "ordering chunks");
+    check(cudaEventRecord(older, stream), "ordering chunks");
   }
 
  private:

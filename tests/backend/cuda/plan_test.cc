@@ -106,7 +106,7 @@ TEST(Plan, SplitsSmallBatchesAndTransformsLargeOnes) {
 
 TEST(Plan, KeepsNarrowTowersResidentAndWideOnesInTheCache) {
   const Planner narrow = plan(kH100, shape(192));
-  for (int chunk = 1; chunk <= narrow.largest_chunk(); ++chunk) ASSERT_TRUE(narrow.is_resident(chunk)) << chunk;
+  for (int chunk = 1; chunk <= narrow.largest_chunk(); ++chunk) ASSERT_TRUE(is_resident(narrow.tower(chunk))) << chunk;
   const Planner wide = plan(kH100, shape(512));
   for (int chunk = 129; chunk <= wide.largest_chunk(); ++chunk) ASSERT_TRUE(wide.runs<FourierPlan>(chunk)) << chunk;
 }
