@@ -20,9 +20,9 @@ Owner make(std::string_view operation, Create create, Set set, Settings... setti
   return owner;
 }
 
-Tensor packed(cudnnTensorFormat_t format, Precision precision, Extents sizes) {
-  return make<Tensor>("describing a tensor", cudnnCreateTensorDescriptor, cudnnSetTensor4dDescriptor, format,
-                      type_of(precision), sizes[0], sizes[1], sizes[2], sizes[3]);
+Tensor packed(cudnnTensorFormat_t format, cudnnDataType_t type, Extents sizes) {
+  return make<Tensor>("describing a tensor", cudnnCreateTensorDescriptor, cudnnSetTensor4dDescriptor, format, type,
+                      sizes[0], sizes[1], sizes[2], sizes[3]);
 }
 
 }  // namespace
@@ -34,8 +34,13 @@ void check(cudnnStatus_t status, std::string_view operation) {
 
 Handle make_handle(cudaStream_t stream) { return make<Handle>("starting", cudnnCreate, cudnnSetStream, stream); }
 
-Tensor channels_last(Precision precision, Extents sizes) { return packed(CUDNN_TENSOR_NHWC, precision, sizes); }
-Tensor channels_first(Precision precision, Extents sizes) { return packed(CUDNN_TENSOR_NCHW, precision, sizes); }
+Tensor channels_last(Precision precision, Extents sizes) {
+  return packed(CUDNN_TENSOR_NHWC, type_of(precision), sizes);
+}
+Tensor channels_first(Precision precision, Extents sizes) {
+  return packed(CUDNN_TENSOR_NCHW, type_of(precision), sizes);
+}
+Tensor signed_bytes(Extents sizes) { return packed(CUDNN_TENSOR_NCHW, CUDNN_DATA_INT8, sizes); }
 
 Tensor strided(Precision precision, Extents sizes, Extents strides) {
   return make<Tensor>("describing a tensor", cudnnCreateTensorDescriptor, cudnnSetTensor4dDescriptorEx,
@@ -63,9 +68,9 @@ Function function_of(cudnnActivationMode_t mode, double coefficient) {
                         CUDNN_NOT_PROPAGATE_NAN, coefficient);
 }
 
-Operator multiplication() {
-  return make<Operator>("describing a multiplication", cudnnCreateOpTensorDescriptor, cudnnSetOpTensorDescriptor,
-                        CUDNN_OP_TENSOR_MUL, CUDNN_DATA_FLOAT, CUDNN_PROPAGATE_NAN);
+Operator operator_of(cudnnOpTensorOp_t operation) {
+  return make<Operator>("describing an operator", cudnnCreateOpTensorDescriptor, cudnnSetOpTensorDescriptor, operation,
+                        CUDNN_DATA_FLOAT, CUDNN_PROPAGATE_NAN);
 }
 
 }  // namespace torre::cudnn

@@ -27,6 +27,7 @@ using Extents = std::array<int, 4>;
 Handle make_handle(cudaStream_t stream);
 Tensor channels_last(Precision precision, Extents sizes);
 Tensor channels_first(Precision precision, Extents sizes);
+Tensor signed_bytes(Extents sizes);
 Tensor strided(Precision precision, Extents sizes, Extents strides);
 
 /// [output][rank offset][file offset][input].
@@ -36,6 +37,6 @@ Filter filter_3x3(Precision precision, int inputs, int outputs);
 Correlation padded_correlation(Precision precision);
 
 Function function_of(cudnnActivationMode_t mode, double coefficient = 0);
-Operator multiplication();
+Operator operator_of(cudnnOpTensorOp_t operation);
 
 }  // namespace torre::cudnn

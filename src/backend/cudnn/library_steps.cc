@@ -73,7 +73,7 @@ void LibrarySteps::normalize(DeviceArray from, DeviceArray to, DeviceArray gamma
             nullptr, nullptr, kLayerNormEpsilon, nullptr, nullptr),
         "normalizing a layer");
   const Tensor as_rows = channels_first(precision_, {1, 1, rows, width});
-  check(cudnnOpTensor(handle_.get(), multiplication().get(), &kOne, as_rows.get(), to.data, &kOne,
+  check(cudnnOpTensor(handle_.get(), operator_of(CUDNN_OP_TENSOR_MUL).get(), &kOne, as_rows.get(), to.data, &kOne,
                       channels_first(precision_, {1, 1, 1, width}).get(), gamma.data, &kZero, as_rows.get(), to.data),
         "scaling a normalized layer");
   add_bias({to, width}, rows, width, 1, beta, 0);
@@ -122,6 +122,22 @@ void LibrarySteps::sigmoid_to_diagonals(const gpu::Matrix& from, DeviceArray dia
         "gating channels");
 }
 
+/// cuDNN goes from bytes to fp16 only by way of fp32.
+void LibrarySteps::widen_bytes(const void* from, int count, float offset, DeviceArray to) const {
+  constexpr std::string_view kOperation = "widening bytes";
+  const Operator sum = operator_of(CUDNN_OP_TENSOR_ADD);
+  const Extents sizes = {1, 1, 1, count};
+  const Tensor bytes = signed_bytes(sizes);
+  const Tensor floats = channels_first(Precision::fp32, sizes);
+  check(cudnnOpTensor(handle_.get(), sum.get(), &kOne, bytes.get(), from, &kZero, bytes.get(), from, &kZero,
+                      floats.get(), scratch_.data),
+        kOperation);
+  check(cudnnOpTensor(handle_.get(), sum.get(), &kOne, floats.get(), scratch_.data, &offset,
+                      channels_first(Precision::fp32, {1, 1, 1, 1}).get(), fp32_ones_.data, &kZero,
+                      channels_first(to.precision, sizes).get(), to.data),
+        kOperation);
+}
+
 void LibrarySteps::watch(DeviceArray values, int per_board, int boards) const {
   if (precision_ == Precision::fp32) return;
   blas_.multiply({boards,
@@ -164,8 +180,8 @@ void LibrarySteps::mish(DeviceArray values, int count) const {
   const DeviceArray factors = scratch_ + count;
   apply(function_of(CUDNN_ACTIVATION_TANH), -1, {factors, count}, 1, count);
   const Tensor tensor = channels_first(precision_, {1, 1, 1, count});
-  check(cudnnOpTensor(handle_.get(), multiplication().get(), &kOne, tensor.get(), values.data, &kOne, tensor.get(),
-                      factors.data, &kZero, tensor.get(), values.data),
+  check(cudnnOpTensor(handle_.get(), operator_of(CUDNN_OP_TENSOR_MUL).get(), &kOne, tensor.get(), values.data, &kOne,
+                      tensor.get(), factors.data, &kZero, tensor.get(), values.data),
         "applying Mish");
 }
 

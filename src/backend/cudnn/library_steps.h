@@ -48,6 +48,9 @@ class LibrarySteps final : public gpu::Steps {
   void sigmoid_to_diagonals(const gpu::Matrix& from, gpu::DeviceArray diagonals, int channels, int group,
                             int boards) const;
 
+  /// to = offset + from, whose bytes are signed.
+  void widen_bytes(const void* from, int count, float offset, gpu::DeviceArray to) const;
+
   void activate(const gpu::Matrix& values, int rows, int columns, Nonlinearity nonlinearity) const;
   void watch(gpu::DeviceArray values, int per_board, int boards) const;
 

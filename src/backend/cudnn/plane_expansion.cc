@@ -6,25 +6,24 @@
 #include <bit>
 #include <cmath>
 
-#include "platform/prefetch.h"
-
 namespace torre::cudnn {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "a mask's bytes are its ranks");
 
-// A plane's columns are [rank][k - 1], then the offset alone. The counter comes in a tensor-core step of its own, after
-// the large terms have cancelled.
+// A plane's columns are [rank][k - 1], then the offset alone and a one. The counter comes in a tensor-core step of its
+// own, after the large terms have cancelled.
 constexpr int kOffsetColumn = kSquares;
+constexpr int kOneColumn = kOffsetColumn + 1;
 constexpr int kCounterColumn = 80;
 constexpr int kColumns = 96;
 constexpr int kRow = 8;
-constexpr int kRows = kInputPlanes + 1;
-constexpr int64_t kBoardStride = int64_t{kRows} * kColumns;
+constexpr int kMaskBytes = sizeof(Request::planes);
+constexpr int64_t kBoardStride = int64_t{kInputPlanes} * kColumns;
 constexpr float kOffset = 1536;
 constexpr float kCounterScale = 256;
 constexpr float kRankBase = 512;
-constexpr uint16_t kEmptyRank = 0x6001;  // 512.5, whose low bits count in halves
+constexpr float kSignedRankBase = kRankBase + 128.5F;
 
 Dense to_quotients() {
   constexpr size_t kOutputs = kOffsetColumn + gpu::kRowAlignment;
@@ -34,6 +33,7 @@ Dense to_quotients() {
     layer.weights[column * 8 + column / 8] = share;
     layer.bias[column] -= kRankBase * share;
   }
+  layer.bias[kOneColumn] = 1;
   return layer;
 }
 
@@ -41,9 +41,11 @@ void fill_to_bits(std::span<float> matrix) {
   for (int square = 0; square < kSquares; ++square) {
     const std::span<float> row = matrix.subspan(square * size_t{kColumns});
     const int later = 7 - square % 8;
-    row[square] = 1;
+    const float sign = later == 0 ? -1 : 1;
+    row[square] = sign;
     std::fill_n(&row[square + 1], later, -1.F);
-    row[kOffsetColumn] = static_cast<float>(later - 1);
+    row[kOffsetColumn] = sign * static_cast<float>(later - 1);
+    row[kOneColumn] = later == 0 ? 1 : 0;
     row[kCounterColumn] = kCounterScale;
     row[kCounterColumn + 1] = 1;
   }
@@ -52,8 +54,9 @@ void fill_to_bits(std::span<float> matrix) {
 }  // namespace
 
 PlaneExpansion::PlaneExpansion(int capacity, gpu::Arena& arena)
-    : staged_(arena.pinned<Staged>(capacity)),
-      uploaded_{arena.zeroed_bytes(capacity * sizeof(Staged)), Precision::fp16},
+    : counters_(arena.pinned<Counter>(capacity)),
+      masks_(arena.zeroed_bytes(size_t{kMaskBytes} * capacity)),
+      ranks_(arena.zeros(size_t{kMaskBytes} * capacity, Precision::fp16)),
       quotients_(arena.zeros(kBoardStride * capacity, Precision::fp16)),
       to_quotients_(to_quotients(), Precision::fp16, arena),
       identity_(arena.upload(size_t{kRow} * kRow, Precision::fp16,
@@ -61,22 +64,15 @@ PlaneExpansion::PlaneExpansion(int capacity, gpu::Arena& arena)
       to_bits_(arena.upload(size_t{kSquares} * kColumns, Precision::fp16, fill_to_bits)) {}
 
 void PlaneExpansion::upload(std::span<const Request> requests, cudaStream_t stream) {
+  gpu::check(cudaMemcpy2DAsync(masks_, kMaskBytes, requests.front().planes, sizeof(Request), kMaskBytes,
+                               requests.size(), cudaMemcpyHostToDevice, stream),
+             "copying planes to the GPU");
   for (size_t board = 0; board < requests.size(); ++board) {
-    if (board + 1 < requests.size()) prefetch_for_writing(&staged_[board + 1], sizeof(Staged));
-    auto& ranks = staged_[board].ranks;
-    const auto* bytes = reinterpret_cast<const unsigned char*>(requests[board].planes);
-    for (size_t i = 0; i < ranks.size(); ++i) ranks[i] = kEmptyRank | bytes[i] << 1;
-
-    // The mask of this plane is all ones, so the counter can stand for it.
-    std::fill_n(&ranks[size_t{8} * kFiftyMovePlane], 8, kEmptyRank);
-    const float counter = requests[board].fifty_move_value;
-    const __half coarse = __float2half_rn(counter / kCounterScale);
-    staged_[board].counter = {__half_raw(coarse).x,
-                              __half_raw(__float2half_rn(counter - kCounterScale * __half2float(coarse))).x};
+    const float added = requests[board].fifty_move_value - 1;
+    const __half coarse = __float2half_rn(added / kCounterScale);
+    const __half fine = __float2half_rn(added - kCounterScale * __half2float(coarse));
+    counters_[board] = {__half_raw(coarse).x, __half_raw(fine).x};
   }
-  gpu::check(
-      cudaMemcpyAsync(uploaded_.data, staged_.data(), requests.size() * sizeof(Staged), cudaMemcpyHostToDevice, stream),
-      "copying planes to the GPU");
 }
 
 void PlaneExpansion::enqueue(const LibrarySteps& steps, const LibrarySteps& aside, gpu::DeviceArray to,
@@ -86,10 +82,11 @@ void PlaneExpansion::enqueue(const LibrarySteps& steps, const LibrarySteps& asid
                          kRow,
                          kRow,
                          1,
-                         {uploaded_ + size_t{kRow} * kInputPlanes, int64_t{kRow} * kRows},
+                         {{counters_.data(), Precision::fp16}, kRow},
                          {identity_, kRow},
                          {quotients_ + (kFiftyMovePlane * kColumns + kCounterColumn), kBoardStride}});
-  gpu::Product rounding = to_quotients_.product(uploaded_, quotients_, boards * kRows);
+  steps.widen_bytes(masks_, boards * kMaskBytes, kSignedRankBase, ranks_);
+  gpu::Product rounding = to_quotients_.product(ranks_, quotients_, boards * kInputPlanes);
   rounding.result.stride = kColumns;
   steps.affine(rounding, to_quotients_.bias, 0, Nonlinearity::none);
   steps.follow(aside);

@@ -1,7 +1,5 @@
 #include "backend/cudnn/program.h"
 
-#include <cuda_fp16.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -11,6 +9,7 @@
 #include "backend/cudnn/tower.h"
 #include "backend/gpu/policy_head.h"
 #include "backend/host_outputs.h"
+#include "platform/prefetch.h"
 #include "platform/rounding.h"
 
 namespace torre::cudnn {
@@ -24,7 +23,8 @@ constexpr int kSmallestSplitBatch = 128;
 constexpr int kWidestSplitTower = 128;
 constexpr size_t kAlignment = 256;
 constexpr int kBucketSteps = 4;
-constexpr int kSmallestSplitDownload = 64;
+constexpr int kDownloadBoards = 48;
+constexpr int kBoardsAhead = 4;
 
 class CudnnProgram final : public gpu::Program {
  public:
@@ -100,7 +100,8 @@ class CudnnPipeline final : public gpu::Pipeline {
         features_(arena.zeros(static_cast<size_t>(capacity) * program.hidden_.inputs, program.precision_)),
         hidden_(arena.zeros(static_cast<size_t>(capacity) * program.hidden_.outputs, program.precision_)),
         host_outputs_(arena.pinned<std::byte>(first_table_ + capacity * table_bytes())) {
-    if (!arena.measuring()) first_part_arrived_ = gpu::make_event();
+    for (int first = 0; first < capacity && !arena.measuring(); first += kDownloadBoards)
+      arrived_.push_back(gpu::make_event());
   }
 
   void enqueue_first(const gpu::Work& work) override {
@@ -114,8 +115,8 @@ class CudnnPipeline final : public gpu::Pipeline {
     expansion_.enqueue(steps_, aside_, tower_.planes, boards);
     program_.tower_.enqueue(steps_, aside_, tower_, boards);
 
-    aside_.follow(steps_);
     program_.tower_.watch(aside_, tower_, boards);
+    aside_.follow(steps_);
     aside_.dense(program_.features_.product(tower_.trunk, features_, boards * kSquares), program_.features_.bias,
                  program_.nonlinearity_, boards);
     aside_.dense(program_.hidden_.product(features_, hidden_, boards), program_.hidden_.bias, program_.nonlinearity_,
@@ -127,31 +128,23 @@ class CudnnPipeline final : public gpu::Pipeline {
     steps_.follow(aside_);
   }
 
-  /// The tables come in two parts, so that the host works on the first while the second is on the bus.
+  /// The tables come in parts, so that the host works on one while the next is on the bus.
   void enqueue_last(const gpu::Work& work) override {
-    const int count = work.count;
-    download(0, table_offset(first_part(count)));
-    if (first_part(count) == count) return;
-    gpu::check(cudaEventRecord(first_part_arrived_.get(), steps_.stream()), "copying results");
-    download(table_offset(first_part(count)), table_offset(count));
+    for (int first = 0; first < work.count; first += kDownloadBoards) {
+      download(first == 0 ? 0 : table_offset(first), table_offset(std::min(first + kDownloadBoards, work.count)));
+      gpu::check(cudaEventRecord(arrived_[first / kDownloadBoards].get(), steps_.stream()), "copying results");
+    }
   }
 
   void collect(const gpu::Work& work) override {
-    const int count = work.count;
-    for (int board = 0; board < count; ++board) {
-      if (board == 0 && first_part(count) < count) {
-        gpu::check(cudaEventSynchronize(first_part_arrived_.get()), "evaluating a batch");
-      } else if (board == 0 || board == first_part(count)) {
-        gpu::check(cudaStreamSynchronize(steps_.stream()), "evaluating a batch");
-      }
-      program_.precision_ == Precision::fp16 ? gather_logits<__half>(board) : gather_logits<float>(board);
-      finish(board);
+    for (int first = 0; first < work.count; first += kDownloadBoards) {
+      gpu::check(cudaEventSynchronize(arrived_[first / kDownloadBoards].get()), "evaluating a batch");
+      const int end = std::min(first + kDownloadBoards, work.count);
+      program_.precision_ == Precision::fp16 ? finish_part<HalfBits>(first, end) : finish_part<float>(first, end);
     }
   }
 
  private:
-  static int first_part(int count) { return count < kSmallestSplitDownload ? count : count / 2; }
-
   size_t table_bytes() const { return program_.policy_.table_size() * gpu::bytes_of(program_.precision_); }
   size_t table_offset(int board) const { return first_table_ + board * table_bytes(); }
 
@@ -161,16 +154,25 @@ class CudnnPipeline final : public gpu::Pipeline {
                "copying results");
   }
 
-  template <class Logit>
-  void gather_logits(int board) const {
+  /// Calls `visit(move's number, table, place)`.
+  template <class Logit, class Visit>
+  void for_each_move(int board, Visit visit) const {
     const Request& request = records_.requests[board];
     const auto* table = reinterpret_cast<const Logit*>(&host_outputs_[table_offset(board)]);
     const gpu::LogitPlace* places = program_.policy_.places().data();
-    float* policy = records_.answers[board].policy;
-    for (int i = 0; i < request.move_count; ++i) {
-      const gpu::LogitPlace place = places[request.moves[i]];
-      policy[i] =
-          static_cast<float>(table[place.main]) + (place.extra < 0 ? 0 : static_cast<float>(table[place.extra]));
+    for (int i = 0, count = request.move_count; i < count; ++i) visit(i, table, places[request.moves[i]]);
+  }
+
+  template <class Logit>
+  void finish_part(int first, int end) const {
+    for (int board = first, asked = first; board < end; ++board) {
+      for (; asked < std::min(board + kBoardsAhead, end); ++asked)
+        for_each_move<Logit>(asked, [](int, const Logit* table, gpu::LogitPlace at) { prefetch(table + at.main); });
+      float* policy = records_.answers[board].policy;
+      for_each_move<Logit>(board, [&](int i, const Logit* table, gpu::LogitPlace at) {
+        policy[i] = widened(table[at.main]) + (at.extra < 0 ? 0 : widened(table[at.extra]));
+      });
+      finish(board);
     }
   }
 
@@ -206,7 +208,7 @@ class CudnnPipeline final : public gpu::Pipeline {
   DeviceArray features_;
   DeviceArray hidden_;
   std::span<std::byte> host_outputs_;
-  gpu::Event first_part_arrived_;
+  std::vector<gpu::Event> arrived_;  // for each part of the download
 };
 
 std::unique_ptr<gpu::Pipeline> CudnnProgram::make_pipeline(int capacity, gpu::Records records,

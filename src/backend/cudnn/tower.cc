@@ -166,8 +166,8 @@ void Tower::close_block(const LibrarySteps& steps, const LibrarySteps& aside, co
   if (!relu) steps.activate({buffers.trunk, width}, boards * kSquares, width, nonlinearity_);
 }
 
-void Tower::watch(const LibrarySteps& steps, const Buffers& buffers, int boards) const {
-  steps.watch(buffers.summaries, summary_size(), boards);
+void Tower::watch(const LibrarySteps& aside, const Buffers& buffers, int boards) const {
+  aside.watch(buffers.summaries, summary_size(), boards);
 }
 
 }  // namespace torre::cudnn

@@ -34,8 +34,9 @@ class Tower {
   /// From buffers.trunk to `policy`, [board][square][plane], for a convolution policy.
   void enqueue_policy(const LibrarySteps& steps, const Buffers& buffers, gpu::DeviceArray policy, int boards) const;
 
-  /// An overflow stays in the trunk as infinity, or shows in the summaries. The heads watch the trunk.
-  void watch(const LibrarySteps& steps, const Buffers& buffers, int boards) const;
+  /// An overflow stays in the trunk as infinity, or shows in the summaries that `aside` made. The heads watch the
+  /// trunk.
+  void watch(const LibrarySteps& aside, const Buffers& buffers, int boards) const;
 
  private:
   struct DeviceBlock {

@@ -28,6 +28,15 @@ Answer finished(std::initializer_list<float> value, std::initializer_list<float>
   return answer;
 }
 
+TEST(HostOutputs, WidensEveryHalf) {
+  for (int bits = 0; bits < 1 << 16; ++bits) {
+    const int exponent = bits >> 10 & 31;
+    const auto digits = static_cast<float>((bits & 1023) + (exponent > 0 ? 1024 : 0));
+    const float size = exponent == 31 ? kInfinity : std::ldexp(digits, std::max(exponent, 1) - 25);
+    ASSERT_EQ(widened(HalfBits{static_cast<int16_t>(bits)}), bits >> 15 ? -size : size) << bits;
+  }
+}
+
 TEST(HostOutputs, ValueIsWinMinusLossOrTanh) {
   const Answer wdl = finished({std::log(5.0F), std::log(3.0F), std::log(2.0F)}, {});
   EXPECT_NEAR(wdl.q, 0.3, 1e-6);
