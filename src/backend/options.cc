@@ -84,11 +84,12 @@ void apply(const Setting& setting, BackendOptions& options) {
     options.custom_kernels = value == "true";
   } else if (key == "kernels") {
     // In the order of KernelOptions::Kind.
-    constexpr std::array<std::string_view, 7> kKinds = {"any",      "winograd",          "winograd-sm90a",   "fourier",
-                                                        "resident", "resident-winograd", "resident-portable"};
+    constexpr std::array<std::string_view, 8> kKinds = {"any",      "winograd",          "winograd-sm90a",    "fourier",
+                                                        "resident", "resident-winograd", "resident-portable", "spread"};
     const auto kind = std::ranges::find(kKinds, value);
     if (kind == kKinds.end())
-      refuse(key, value, "any, winograd, winograd-sm90a, fourier, resident, resident-winograd or resident-portable");
+      refuse(key, value,
+             "any, winograd, winograd-sm90a, fourier, resident, resident-winograd, resident-portable or spread");
     options.kernels.kind = static_cast<KernelOptions::Kind>(kind - kKinds.begin());
   } else if (key == "slice") {
     options.kernels.slice = number(key, value, 32, 256);

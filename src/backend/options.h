@@ -13,7 +13,7 @@ enum class Family { cpu, cuda, cudnn };
 
 /// Limits on the cuda backend's plan, for tests and measurements.
 struct KernelOptions {
-  enum class Kind { any, winograd, winograd_sm90a, fourier, resident, resident_winograd, resident_portable };
+  enum class Kind { any, winograd, winograd_sm90a, fourier, resident, resident_winograd, resident_portable, spread };
 
   Kind kind = Kind::any;
   int slice = 0;       // output channels of one thread block of the resident kernel; 0 leaves it to the plan

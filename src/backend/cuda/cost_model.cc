@@ -40,11 +40,12 @@ int CostModel::wave(const TowerPlan& plan) const {
     return (resident->slices == 1 ? multiprocessors : device_.clusters[resident->slices]) * resident->boards;
   }
   if (const auto* portable = std::get_if<PortablePlan>(&plan)) return multiprocessors * portable->boards;
+  if (std::holds_alternative<SpreadPlan>(plan)) return multiprocessors / (channels_ / resident::kGroup);
   return std::holds_alternative<FourierPlan>(plan) ? fourier::kTileBoards : bulk_chunk(plan);
 }
 
 double CostModel::time(const TowerPlan& plan, int chunk) const {
-  if (!is_resident(plan) && chunk > bulk_chunk(plan)) return std::numeric_limits<double>::infinity();
+  if (!runs_in_waves(plan) && chunk > bulk_chunk(plan)) return std::numeric_limits<double>::infinity();
   return std::visit([&](const auto& kind) { return time_of(kind, chunk); }, plan);
 }
 
@@ -68,26 +69,38 @@ double CostModel::smallness() const { return 1.0 * kH100Multiprocessors / device
 
 /// Two launches, the filters' way from memory, and each board's way through the cache.
 double CostModel::time_of(const WinogradPlan& /*plan*/, int chunk) const {
+  const double pairs = smallness() * channels_ * channels_;
+  // The sm_90a product's filters come while the launches pass.
+  if (device_.sm90a_kernels) {
+    return std::max(2800 + 0.028 * pairs, std::max(5700.0, 0.03 * pairs) + chunk * (40 + 0.00068 * pairs));
+  }
   const double launches = device_.sm90_code() ? 3300 : 7500;
-  return launches + smallness() * (0.03 * channels_ * channels_ + chunk * (25 + 0.27 * channels_));
+  return launches + 0.03 * pairs + smallness() * chunk * (25 + 0.27 * channels_);
 }
 
-/// Two launches, the filters' way from memory or else the products, and each board's way through the cache.
+/// Two launches, the filters' way from memory or else the products, and each board's way through the cache. The
+/// boards of a tower that takes two rounds no longer fit there.
 double CostModel::time_of(const FourierPlan& /*plan*/, int chunk) const {
-  const int waves = divide_up(fourier::FilterLayout(channels_, channels_).blocks(), device_.gpu.multiprocessors);
+  const fourier::FilterLayout filters(channels_, channels_);
+  const int waves = divide_up(filters.blocks(), device_.gpu.multiprocessors);
   const double products = waves * divide_up(chunk, fourier::kTileBoards) * 0.025;
-  return 6300 + std::max(0.045, products) * channels_ * channels_ + smallness() * chunk * 0.11 * channels_;
+  const double one_round =
+      6300 + std::max(0.045, products) * channels_ * channels_ + smallness() * chunk * 0.11 * channels_;
+  return (filters.rounds > 1 ? 1.2 : 1) * one_round;
 }
 
 double CostModel::time_of(const ResidentPlan& plan, int chunk) const {
   constexpr double kL2BytesPerNanosecond = 8000;
   constexpr double kEpilogue = 650;
+  constexpr int kWidestWithRoom = 384;  // for a long ring beside two boards
 
   const resident::Variant variant = plan.variant;
   const int blocks = divide_up(std::min(chunk, wave(plan)), plan.boards) * plan.slices;
   const double feed = blocks * resident::Stages(variant).step_bytes / kL2BytesPerNanosecond;
   const int steps = (variant.winograd ? 12 : kTaps) * channels_ / resident::kGroup;
-  const double slowdown = channels_ > kWidestCachedTower ? kResidentSlowdown : 1;
+  const bool crowded = channels_ > kWidestCachedTower && 2 * blocks > device_.gpu.multiprocessors;
+  const bool short_ring = channels_ > kWidestWithRoom && plan.boards > 1;
+  const double slowdown = (crowded ? kResidentSlowdown : 1) * (short_ring ? 1.25 : 1);
   return slowdown * divide_up(chunk, wave(plan)) * (steps * std::max(step_time(plan), feed) + kEpilogue);
 }
 
@@ -102,6 +115,12 @@ double CostModel::time_of(const PortablePlan& plan, int chunk) const {
   const bool two_fit = 2 * portable::SharedLayout(channels_, plan.boards).bytes <= device_.gpu.shared_bytes_per_block;
   const double pair = std::max(kFeed, 48 * plan.boards * warp_product_time(device_.gpu));
   return waves * groups * groups * pair + (two_fit ? divide_up(waves, 2) : waves) * plan.boards * kEpilogue;
+}
+
+/// The exchange, the workers' waits for each of their groups, and the products.
+double CostModel::time_of(const SpreadPlan& plan, int /*chunk*/) const {
+  const int groups = channels_ / resident::kGroup;
+  return 1450 + groups * (600.0 / plan.workers + 48 * warp_product_time(device_.gpu));
 }
 
 }  // namespace torre::cuda

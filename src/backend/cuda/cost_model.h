@@ -25,6 +25,7 @@ class CostModel {
   double time_of(const FourierPlan& plan, int chunk) const;
   double time_of(const ResidentPlan& plan, int chunk) const;
   double time_of(const PortablePlan& plan, int chunk) const;
+  double time_of(const SpreadPlan& plan, int chunk) const;
   double smallness() const;
 
   DeviceFacts device_;

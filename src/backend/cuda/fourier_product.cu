@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "backend/cuda/fourier_kernels.h"
 #include "backend/cuda/kernel_support.cuh"
 
@@ -54,17 +52,12 @@ class Ring {
   RingCursor cursor_;
 };
 
-__device__ void init_barriers(const Product& product, Address memory) {
+__device__ void init_all_barriers(const Product& product, Address memory) {
   const ProductLayout& layout = product.layout;
-  const Address own = memory + threadIdx.x * kBarrierBytes;
-  if (threadIdx.x < 2 * layout.stages) {
-    init_barrier(own + layout.filled, 1);
-    init_barrier(own + layout.emptied, kWarpgroup);
-  }
-  if (threadIdx.x < kMostPanels) {
-    init_barrier(own + layout.panels_filled, 1);
-    init_barrier(own + layout.panels_emptied, min(product.tiles, 2) * kWarps);
-  }
+  init_barriers(memory + layout.filled, 2 * layout.stages, 1);
+  init_barriers(memory + layout.emptied, 2 * layout.stages, kWarpgroup);
+  init_barriers(memory + layout.panels_filled, product.shape.panels(), 1);
+  init_barriers(memory + layout.panels_emptied, product.shape.panels(), min(product.tiles, 2) * kWarps);
 }
 
 /// The filters depend on no earlier kernel.
@@ -73,6 +66,7 @@ __device__ void fetch_filters(const Product& product, Address memory) {
   const auto filled = [&](int panel) { return memory + product.layout.panels_filled + panel * kBarrierBytes; };
   for_each_piece(product, [&](int round, int piece) {
     const char* filters = reinterpret_cast<const char*>(product.filters) + piece * shape.piece_bytes();
+#pragma unroll 1
     for (int panel = 0; panel < shape.panels(); ++panel) {
       if (round > 0) wait_for_phase(memory + product.layout.panels_emptied + panel * kBarrierBytes, round % 2 ^ 1);
       if (panel >= kPanelsInFlight) wait_for_phase(filled(panel - kPanelsInFlight), round % 2);
@@ -91,6 +85,7 @@ __device__ void fetch_boards(const Product& product, Address memory, int warpgro
     const uint32_t* point = product.from + piece / product.shape.slices * kPointWords;
     for (int tile = warpgroup; tile < product.tiles; tile += 2) {
       const uint32_t* from = point + tile * kTileWords;
+#pragma unroll 1
       for (int panel = 0; panel < product.shape.panels(); ++panel, from += kPanelWords, ring.advance()) {
         ring.wait_until_emptied();
         arrive_expecting(ring.filled(), kStageBytes);
@@ -172,9 +167,9 @@ __device__ __forceinline__ void multiply_tiles(const Product& product, Address m
         ring.wait_until_filled();
 #pragma unroll
         for (int i = 0; i < kSteps; ++i) plain[i] = load_matrices(ring.stage() + (first_run ^ i * kStepBytes));
+        arrive(ring.emptied());
         if (tile < 2) wait_for_phase(memory + layout.panels_filled + panel * kBarrierBytes, round % 2);
         start(sums.real, plain);
-        arrive(ring.emptied());
         wait_for_products<1>();
         if (panel > 0) give_back_panel(panel - 1);
 #pragma unroll
@@ -203,7 +198,7 @@ __global__ __launch_bounds__(kThreads, 1) void product_kernel(const __grid_const
 #if TORRE_SM90A
   extern __shared__ __align__(8 * kRowBytes) char memory[];
   const int warp = same_in_warp(threadIdx.x / kWarp);
-  init_barriers(product, address_of(memory));
+  init_all_barriers(product, address_of(memory));
   __syncthreads();
   if (warp < 2 * kWarps) {
     take_registers<232>();
@@ -218,24 +213,19 @@ __global__ __launch_bounds__(kThreads, 1) void product_kernel(const __grid_const
 #endif
 }
 
-template <size_t... Index>
-constexpr auto product_kernels(std::index_sequence<Index...>) {
-  return std::array{product_kernel<kSlices[Index]>...};
-}
-
-const auto kProductKernels = product_kernels(std::make_index_sequence<kSlices.size()>());
+const KernelTable<kSlices, Product> kProductKernels([](auto i) { return product_kernel<kSlices[i]>; });
 
 }  // namespace
 
 void multiply(const Product& product, const Queue& queue) {
-  launch("multiplying spectra", kProductKernels[std::ranges::find(kSlices, product.shape.slice) - kSlices.begin()],
+  launch("multiplying spectra", kProductKernels[product.shape.slice],
          {dim3(product.shape.blocks()), kThreads, product.layout.bytes}, queue, product);
 }
 
-KernelFile inspect_product_kernel() { return inspect(kProductKernels[0]); }
+KernelFile inspect_product_kernel() { return inspect(kProductKernels.all().front()); }
 
 void prepare_product_kernel(int shared_bytes) {
-  for (const auto kernel : kProductKernels) allow_shared_bytes(kernel, shared_bytes);
+  for (const auto kernel : kProductKernels.all()) allow_shared_bytes(kernel, shared_bytes);
 }
 
 }  // namespace torre::cuda::fourier

@@ -167,7 +167,7 @@ class Warp {
     }
     if (step_.keeps_skip && works_) {
       uint4* to = skip(board);
-      for_each_part([&](int set, int i) { __stcg(in_skip(to, set, i), values[set][i]); });
+      for_each_part([&](int set, int i) { __stcs(in_skip(to, set, i), values[set][i]); });
     }
     if (step_.activations && works_) write_activations(board, values);
   }
@@ -215,6 +215,7 @@ class Warp {
     return step_.spectra + (spectrum_place(board, first_channel()) + first_point() * kPointWords);
   }
 
+  /// The spectra alone nearly fill the L2 cache, so the skip is written and read as the first to leave it.
   __device__ uint4* skip(int board) const {
     const unsigned panel = (board * step_.channels + threadIdx.x) / kWarp;
     return static_cast<uint4*>(step_.skip) + (panel * kSets * kSquareSteps * kWarp + lane());
@@ -231,7 +232,7 @@ class Warp {
     if (!works_) return;
     const uint4* from = skip(board);
     for_each_part(
-        [&](int set, int i) { start_copy(address_of(in_skip(staged_skip(), set, i)), in_skip(from, set, i)); });
+        [&](int set, int i) { start_copy_once(address_of(in_skip(staged_skip(), set, i)), in_skip(from, set, i)); });
   }
 
   __device__ float4 bias(int part) const {

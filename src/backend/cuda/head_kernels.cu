@@ -12,24 +12,37 @@ namespace torre::cuda {
 namespace {
 
 constexpr int kWarpsPerBlock = 4;
+constexpr int kRunValues = 8;
 constexpr int kMovesPerLane = kMaxMoves / kWarp;
 constexpr int kEagerMovesPerLane = 2;
 constexpr int kFewBoards = 8;
 constexpr int kFewOutputs = 16;
 constexpr int kDepthWarps = 16;
 
-// The kernels here give each row, or each board, to one warp.
+// Most kernels here give each row, or each board, to one warp.
 Geometry warp_each(int rows) { return {dim3(divide_up(rows, kWarpsPerBlock)), dim3(kWarp, kWarpsPerBlock)}; }
 __device__ int warp_row() { return blockIdx.x * kWarpsPerBlock + threadIdx.y; }
 
 template <class T>
-__global__ void bias_kernel(T* values, const T* bias, int rows, int width, Nonlinearity nonlinearity) {
+struct alignas(16) Run {
+  T values[kRunValues];
+};
+
+/// A thread takes one run, which may go on into the next row.
+template <class T>
+__global__ void bias_kernel(Run<T>* runs, const T* bias, unsigned count, unsigned width, Nonlinearity nonlinearity) {
+  const unsigned number = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned column = number * kRunValues % width;
   let_next_kernel_start();
   wait_for_earlier_kernels();
-  if (warp_row() >= rows) return;
-  T* row = values + static_cast<size_t>(warp_row()) * width;
-#pragma unroll 4
-  for (int i = threadIdx.x; i < width; i += kWarp) row[i] = activate(float(row[i]) + float(bias[i]), nonlinearity);
+  if (number >= count) return;
+  Run<T> run = runs[number];
+#pragma unroll
+  for (T& value : run.values) {
+    value = activate(float(value) + float(bias[column]), nonlinearity);
+    column = column + 1 == width ? 0 : column + 1;
+  }
+  runs[number] = run;
 }
 
 template <class T>
@@ -180,9 +193,11 @@ __global__ void finish_kernel(const Finish finish) {
 
 void add_bias(gpu::DeviceArray values, gpu::DeviceArray bias, int rows, int width, Nonlinearity nonlinearity,
               const Queue& queue) {
+  constexpr unsigned kThreads = 256;
+  const unsigned runs = static_cast<unsigned>(rows) * width / kRunValues;
   with_element(values.precision, [&]<class T>(T) {
-    launch("adding a bias", bias_kernel<T>, warp_each(rows), queue, values.as<T>(), bias.as<T>(), rows, width,
-           nonlinearity);
+    launch("adding a bias", bias_kernel<T>, {dim3(divide_up(runs, kThreads)), kThreads}, queue, values.as<Run<T>>(),
+           bias.as<T>(), runs, width, nonlinearity);
   });
 }
 

@@ -84,6 +84,14 @@ __device__ inline void init_barrier(Address barrier, int arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
+/// `count` barriers in a row, shared out among the block's warps, because the lanes of one would only take turns.
+__device__ inline void init_barriers(Address first, int count, int arrivals) {
+#pragma unroll 1
+  for (int i = same_in_warp(threadIdx.x / kWarp); i < count; i += blockDim.x / kWarp) {
+    if (lane() == 0) init_barrier(first + i * sizeof(uint64_t), arrivals);
+  }
+}
+
 __device__ inline void arrive(Address barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
@@ -131,6 +139,15 @@ __device__ inline void copy_once_from_global(Address to, const void* from, int b
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], once;}" ::
           "r"(to),
       "l"(from), "r"(bytes), "r"(barrier)
+      : "memory");
+}
+
+/// Like start_copy(), for such data.
+__device__ inline void start_copy_once(Address to, const void* from) {
+  asm volatile(
+      "{.reg .b64 once; createpolicy.fractional.L2::evict_first.b64 once;"
+      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, once;}" ::"r"(to),
+      "l"(from)
       : "memory");
 }
 

@@ -5,7 +5,10 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
+#include <algorithm>
+#include <array>
 #include <numbers>
+#include <utility>
 
 #include "backend/cuda/launch.h"
 #include "backend/gpu/device_array.h"
@@ -17,6 +20,13 @@
 #define TORRE_SM90A 0
 #endif
 
+// In place of __launch_bounds__, where another kernel's blocks should fit beside this one's. CUDA 12.4 brought it.
+#if CUDART_VERSION >= 12040
+#define TORRE_MOST_REGISTERS(registers, threads) __maxnreg__(registers)
+#else
+#define TORRE_MOST_REGISTERS(registers, threads) __launch_bounds__(threads)
+#endif
+
 namespace torre::cuda {
 
 inline constexpr int kWarp = 32;
@@ -26,7 +36,8 @@ struct Geometry {
   dim3 grid;
   dim3 block;
   int shared_bytes = 0;
-  int cluster = 1;  // blocks along x
+  int cluster = 1;           // blocks along x
+  bool cooperative = false;  // all blocks run at once, so they may wait for each other
 };
 
 /// A launch's settings. It points into itself, so it stays where it is made.
@@ -38,6 +49,7 @@ class LaunchConfig {
     if (geometry.cluster > 1) {
       add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(geometry.cluster), 1, 1};
     }
+    if (geometry.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
     if (queue.start_early)
       add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
   }
@@ -51,7 +63,7 @@ class LaunchConfig {
     return attributes_[config_.numAttrs++].val;
   }
 
-  cudaLaunchAttribute attributes_[2] = {};
+  cudaLaunchAttribute attributes_[3] = {};
   cudaLaunchConfig_t config_;
 };
 
@@ -84,6 +96,34 @@ void allow_shared_bytes(Kernel kernel, int bytes) {
              "allowing a kernel more shared memory");
 }
 
+/// Of a multiprocessor's memory, in percent. The rest is its L1 cache.
+template <class Kernel>
+void prefer_shared_share(Kernel kernel, int share) {
+  gpu::check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, share),
+             "setting aside shared memory");
+}
+
+/// One instance of a kernel template for each of `Keys`.
+template <const auto& Keys, class Run>
+class KernelTable {
+ public:
+  using Kernel = void (*)(Run);
+
+  /// `instance` takes the key's index as a constant.
+  template <class Instance>
+  explicit KernelTable(Instance instance) : KernelTable(instance, std::make_index_sequence<Keys.size()>()) {}
+
+  Kernel operator[](const auto& key) const { return kernels_[std::ranges::find(Keys, key) - Keys.begin()]; }
+  const auto& all() const { return kernels_; }
+
+ private:
+  template <class Instance, size_t... Index>
+  KernelTable(Instance instance, std::index_sequence<Index...>)
+      : kernels_{instance(std::integral_constant<size_t, Index>())...} {}
+
+  std::array<Kernel, Keys.size()> kernels_;
+};
+
 /// A kernel that was started early may touch only constants and the host's records before this call.
 __device__ inline void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
@@ -96,6 +136,9 @@ __device__ inline void let_next_kernel_start() {
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
+
+/// Asks for 128 bytes in the L2 cache.
+__device__ inline void prefetch_line(const void* line) { asm volatile("prefetch.global.L2 [%0];" ::"l"(line)); }
 
 /// tanh(ln(1 + e)) = n / (n + 2) with n = e (e + 2). From x = 20 on that is 1, and n would overflow.
 __device__ inline float mish_numerator(float x) {

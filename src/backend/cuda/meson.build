@@ -15,6 +15,7 @@ kernel_files = [
   'portable_kernel',
   'product_kernel',
   'resident_kernels',
+  'spread_kernel',
   'winograd_kernels',
 ]
 foreach name : kernel_files

@@ -6,6 +6,7 @@
 #include "backend/cuda/product_kernel.h"
 #include "backend/cuda/program.h"
 #include "backend/cuda/resident_kernels.h"
+#include "backend/cuda/spread_kernel.h"
 #include "backend/cuda/winograd_kernels.h"
 #include "backend/gpu/survey.h"
 #include "backend/gpu_module.h"
@@ -34,9 +35,9 @@ Images::State state_of(cudaError_t status) {
 /// The first failure among all the kernel files, or else the oldest architecture that one was compiled for.
 KernelFile inspect_every_file(const Gpu& gpu) {
   KernelFile worst{cudaSetDevice(gpu.index), gpu.capability};
-  for (const auto inspect :
-       {inspect_winograd_kernels, inspect_head_kernels, inspect_resident_kernels, inspect_product_kernel,
-        portable::inspect_kernel, fourier::inspect_product_kernel, fourier::inspect_transform_kernels}) {
+  for (const auto inspect : {inspect_winograd_kernels, inspect_head_kernels, inspect_resident_kernels,
+                             inspect_product_kernel, portable::inspect_kernel, portable::inspect_spread_kernel,
+                             fourier::inspect_product_kernel, fourier::inspect_transform_kernels}) {
     if (worst.status != cudaSuccess) break;
     const KernelFile file = inspect();
     worst = {file.status, std::min(worst.compiled_for, file.compiled_for)};
@@ -48,10 +49,14 @@ DeviceFacts prepare_kernels(const Gpu& gpu, int compiled_for, const KernelOption
   DeviceFacts device{gpu, compiled_for, has_sm90a_kernels(), {}, gpu::free_bytes()};
   const int all = gpu.shared_bytes_per_block;
   if (options.shared_kib > 0) device.gpu.shared_bytes_per_block = std::min(all, options.shared_kib * 1024);
-  if (compiled_for >= kAmpere) portable::prepare_kernels(all, 100 * device.gpu.shared_bytes_per_block / all);
+  if (compiled_for >= kAmpere) {
+    portable::prepare_kernels(all, 100 * device.gpu.shared_bytes_per_block / all);
+    portable::prepare_spread_kernel(all);
+  }
   if (device.sm90a_kernels) {
     device.clusters = prepare_resident_kernels(all);
     prepare_product_kernel(all);
+    make_room_beside_transforms();
     fourier::prepare_product_kernel(all);
     fourier::prepare_transform_kernels();
   }

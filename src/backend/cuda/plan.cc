@@ -6,7 +6,7 @@
 
 #include "backend/batching.h"
 #include "backend/cuda/fourier_layout.h"
-#include "backend/cuda/portable_layout.h"
+#include "backend/cuda/spread_layout.h"
 #include "platform/error.h"
 
 namespace torre::cuda {
@@ -24,8 +24,10 @@ constexpr int kNarrowestFourier = 192;
 constexpr int kSmallestGoodRing = 100 * 1024;
 constexpr int kOwnProductSharedBytes = 227 * 1024;
 constexpr int kProductStages = 8;
-constexpr int kFewTransforms = 32;  // so many blocks leave most of the GPU idle
-constexpr int kFewBoards = 264;     // up to here, cuBLAS's start costs more than its tiles save
+constexpr int kRoomForTransforms = 16 * 1024;
+constexpr int kNarrowestSpreadOnSm90a = 448;  // below that, a cluster is as quick
+constexpr int kFewTransforms = 32;            // so many blocks leave most of the GPU idle
+constexpr int kFewBoards = 264;               // up to here, cuBLAS's start costs more than its tiles save
 constexpr int kSmallestPiece = 64;
 constexpr size_t kFourierShareOfMemory = 4;  // its filters are nine times the plain ones
 
@@ -79,7 +81,7 @@ Planner::Planner(const DeviceFacts& device, const Network& network, Precision pr
 
   // Up to two waves of a resident tower, one launch in finer pieces may beat two launches. With the other towers,
   // chunks of the sizes that large batches are cut into stay with the kernels that are best in bulk.
-  const bool resident_in_bulk = is_resident(bulk);
+  const bool resident_in_bulk = runs_in_waves(bulk);
   const int first_of_bulk = std::holds_alternative<WinogradPlan>(bulk) ? bulk_chunk_ / 2 + 1 : bulk_chunk_;
   for (int chunk = 1; chunk <= std::min(options.max_batch, (resident_in_bulk ? 2 : 1) * bulk_chunk_); ++chunk) {
     plans_.push_back(!resident_in_bulk && chunk >= first_of_bulk ? bulk : best_by([&](const TowerPlan& plan) {
@@ -91,6 +93,7 @@ Planner::Planner(const DeviceFacts& device, const Network& network, Precision pr
 std::vector<TowerPlan> Planner::possible_plans(const Network& network, const KernelOptions& options) const {
   std::vector<TowerPlan> plans = {WinogradPlan{}};
   if (!warp_products_ || !suits_fragments(network)) return plans;
+  if (const std::optional<SpreadPlan> spread = spread_plan(options)) plans.emplace_back(*spread);
   if (device_.sm90a_kernels && options.kind != Kind::resident_portable) {
     add_sm90a_plans(network, options, plans);
     return plans;
@@ -101,6 +104,20 @@ std::vector<TowerPlan> Planner::possible_plans(const Network& network, const Ker
     }
   }
   return plans;
+}
+
+/// The most workers that share out the groups evenly.
+std::optional<SpreadPlan> Planner::spread_plan(const KernelOptions& options) const {
+  const bool has_rival = device_.sm90a_kernels && options.kind != Kind::spread;
+  const int narrowest = has_rival ? kNarrowestSpreadOnSm90a : portable::kNarrowestSpread;
+  if (channels_ < narrowest || channels_ > portable::kWidestSpread || costs_.wave(SpreadPlan{}) == 0) return {};
+  for (int workers = portable::kMostWorkers; workers > 0; --workers) {
+    if (channels_ / portable::kGroup % workers == 0 &&
+        portable::SpreadLayout(workers).bytes <= device_.gpu.shared_bytes_per_block) {
+      return SpreadPlan{workers};
+    }
+  }
+  return {};
 }
 
 void Planner::add_sm90a_plans(const Network& network, const KernelOptions& options,
@@ -128,6 +145,7 @@ bool Planner::allows(const KernelOptions& options, const TowerPlan& plan) const 
   if (resident != nullptr) kind = resident->variant.winograd ? Kind::resident_winograd : Kind::resident;
   if (std::holds_alternative<FourierPlan>(plan)) kind = Kind::fourier;
   if (std::holds_alternative<PortablePlan>(plan)) kind = Kind::resident_portable;
+  if (std::holds_alternative<SpreadPlan>(plan)) kind = Kind::spread;
   return (options.kind == Kind::any || options.kind == kind) &&
          (options.slice == 0 || (resident != nullptr && options.slice == resident->variant.slice)) &&
          (options.boards == 0 || options.boards == boards_per_block(plan));
@@ -184,7 +202,7 @@ resident::SharedLayout Planner::layout(const ResidentPlan& plan) const {
 }
 
 product::SharedLayout Planner::product_layout(int inputs, int slice) const {
-  return {inputs, slice, kProductStages, device_.gpu.shared_bytes_per_block};
+  return {inputs, slice, kProductStages, device_.gpu.shared_bytes_per_block - kRoomForTransforms};
 }
 
 TransformPlan Planner::transform(int channels, int se_hidden, int boards) const {
@@ -204,6 +222,7 @@ std::string Planner::describe(int chunk) const {
   const auto count = [](int number, const char* noun) {
     return fmt::format("{} {}{}", number, noun, number > 1 ? "s" : "");
   };
+  if (runs<SpreadPlan>(chunk)) return fmt::format("spread, 1 board on {} SMs", channels_ / portable::kGroup);
   const auto* plan = std::get_if<ResidentPlan>(&tower(chunk));
   if (plan == nullptr)
     return fmt::format("portable resident, {} a block", count(boards_per_block(tower(chunk)), "board"));

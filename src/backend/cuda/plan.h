@@ -2,6 +2,8 @@
 
 // Which kernels run a chunk: a value, worked out from plain facts with no GPU.
 
+#include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,6 +40,14 @@ class Planner {
     return std::holds_alternative<Kind>(tower(chunk));
   }
 
+  /// The largest chunk up to `capacity` that runs on this kind of tower, or 0.
+  template <class Kind>
+  int largest_on(int capacity) const {
+    int chunk = std::min(capacity, largest_chunk());
+    while (chunk > 0 && !runs<Kind>(chunk)) --chunk;
+    return chunk;
+  }
+
   int piece_of(int chunk) const;
 
   /// How many boards run when only the first `count` of a chunk are wanted.
@@ -60,6 +70,7 @@ class Planner {
 
  private:
   std::vector<TowerPlan> possible_plans(const Network& network, const KernelOptions& options) const;
+  std::optional<SpreadPlan> spread_plan(const KernelOptions& options) const;
   void add_sm90a_plans(const Network& network, const KernelOptions& options, std::vector<TowerPlan>& plans) const;
   bool allows(const KernelOptions& options, const TowerPlan& plan) const;
 

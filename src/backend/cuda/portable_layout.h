@@ -9,8 +9,12 @@
 
 namespace torre::cuda::portable {
 
+using resident::kGroup;
+
 inline constexpr int kMostBoards = 2;
-inline constexpr int kStemGroups = kInputPlanes / resident::kGroup;
+inline constexpr int kStemGroups = kInputPlanes / kGroup;
+inline constexpr int kRequestBytes = round_up(resident::kRequestWords, 2) * sizeof(uint64_t);
+inline constexpr int kGroupFilterBytes = kTaps * kGroup * kGroup * resident::kHalfBytes;  // for a pair of groups
 
 /// Registers allow no more.
 constexpr int most_channels(int boards) { return boards == 1 ? 192 : 128; }
@@ -22,10 +26,8 @@ struct SharedLayout {
       : board_bytes(std::max(channels, kInputPlanes) / resident::kRun * resident::kRunBytes),
         requests(round_up(boards * board_bytes + resident::kFirstSquare, resident::kLineBytes)),
         warp_sums(requests + round_up(boards * kRequestBytes, resident::kLineBytes)),
-        taps(warp_sums + boards * channels / resident::kGroup * kSeHidden * static_cast<int>(sizeof(float))),
-        bytes(taps + channels * kTaps * resident::kGroup * resident::kHalfBytes) {}
-
-  static constexpr int kRequestBytes = round_up(resident::kRequestWords, 2) * sizeof(uint64_t);
+        taps(warp_sums + boards * channels / kGroup * kSeHidden * static_cast<int>(sizeof(float))),
+        bytes(taps + channels / kGroup * kGroupFilterBytes) {}
 
   int board_bytes;
   int requests;

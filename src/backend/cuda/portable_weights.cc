@@ -8,9 +8,8 @@ namespace torre::cuda::portable {
 namespace {
 
 using Pieces = std::vector<gpu::Arena::Piece>;
-using resident::kGroup;
 
-/// The rows of a 3x3 filter become u0, u1 and u3 of portable_kernel.cu.
+/// The rows of a 3x3 filter become u0, u1 and u3 of portable_steps.cuh.
 float transformed(const float* taps, int tap) {
   if (tap < 3) return -taps[tap];
   return tap < 6 ? (taps[tap - 3] + taps[tap] + taps[tap + 3]) / 2 : taps[tap];

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "backend/cuda/kernel_support.cuh"
 #include "backend/cuda/product_kernel.h"
 #include "backend/cuda/winograd_kernels.h"
@@ -9,6 +7,7 @@
 #endif
 
 // Two warpgroups take tiles of rows in turn, so that one stores while the other multiplies. Two more warps fetch.
+// A block leaves registers and shared memory for two blocks of the transform, so that each kernel can start early.
 
 namespace torre::cuda {
 namespace {
@@ -16,32 +15,34 @@ namespace {
 using namespace product;
 
 constexpr int kMultiplyingThreads = 256;
+constexpr int kThreads = kMultiplyingThreads + 2 * kWarp;
 
 #if TORRE_SM90A
 using namespace hopper;
 
 constexpr int kBarrierBytes = SharedLayout::kBarrierBytes;
-constexpr int kStepBytes = 32;  // 16 channels of a row
+constexpr int kFewTiles = 3;
+constexpr int kWidestSlowSlice = 128;  // the filters of a wider one would come too late
+constexpr int kStepBytes = 32;         // 16 channels of a row
 
 __device__ size_t point_offset(const ProductRun& run) { return size_t{blockIdx.y} * run.tiles * kTileRows * run.pitch; }
 
-__device__ void init_barriers(const ProductRun& run, Address memory) {
+__device__ void init_all_barriers(const ProductRun& run, Address memory) {
   const SharedLayout& layout = run.layout;
-  if (threadIdx.x < layout.stages) {
-    init_barrier(memory + layout.filled + threadIdx.x * kBarrierBytes, 1);
-    init_barrier(memory + layout.emptied + threadIdx.x * kBarrierBytes, kBlocksPerPoint * kWarpgroup / kWarp);
-  }
-  if (threadIdx.x < kMostPanels) init_barrier(memory + layout.panels_filled + threadIdx.x * kBarrierBytes, 1);
+  init_barriers(memory + layout.filled, layout.stages, 1);
+  init_barriers(memory + layout.emptied, layout.stages, kBlocksPerPoint * kWarpgroup / kWarp);
+  init_barriers(memory + layout.panels_filled, run.inputs / kPanelChannels, 1);
   publish_barriers();
 }
 
-/// The filters depend on no earlier kernel.
+/// The filters depend on no earlier kernel, and come while the transform runs. A short one is soon held up by them.
 __device__ void fetch_filters(const ProductRun& run, Address memory) {
   const int panels = run.inputs / kPanelChannels, panel_bytes = run.slice * kRowBytes;
   const size_t block = blockIdx.y * kBlocksPerPoint + blockIdx.x;
   const auto filled = [&](int panel) { return memory + run.layout.panels_filled + panel * kBarrierBytes; };
+  const int in_flight = run.tiles <= kFewTiles && run.slice <= kWidestSlowSlice ? 1 : kPanelsInFlight;
   for (int panel = 0; panel < panels; ++panel) {
-    if (panel >= kPanelsInFlight) wait_for_phase(filled(panel - kPanelsInFlight), 0);
+    if (panel >= in_flight) wait_for_phase(filled(panel - in_flight), 0);
     arrive_expecting(filled(panel), panel_bytes);
     copy_once_from_global(memory + panel * panel_bytes,
                           static_cast<const char*>(run.filters) + (block * panels + panel) * panel_bytes, panel_bytes,
@@ -54,6 +55,7 @@ __device__ void fetch_rows(const ProductRun& run, Address memory) {
   const SharedLayout& layout = run.layout;
   const int panels = run.inputs / kPanelChannels;
   wait_for_earlier_kernels();
+  let_next_kernel_start();
 
   const half* values = static_cast<const half*>(run.values) + point_offset(run);
   RingCursor cursor;
@@ -72,7 +74,6 @@ __device__ void fetch_rows(const ProductRun& run, Address memory) {
       cursor.advance(layout.stages);
     }
   }
-  let_next_kernel_start();
   // The block may not end before the last stages are given back: a signal that finds it gone is a fault.
   for (int left = layout.stages; left > 0; --left, cursor.advance(layout.stages)) {
     wait_for_phase(memory + layout.emptied + cursor.stage * kBarrierBytes, cursor.lap ^ 1);
@@ -143,12 +144,11 @@ __device__ __forceinline__ void multiply_tiles(const ProductRun& run, Address me
 #endif
 
 template <int Slice>
-__global__ __launch_bounds__(kMultiplyingThreads + 2 * kWarp,
-                             1) void product_kernel(const __grid_constant__ ProductRun run) {
+__global__ TORRE_MOST_REGISTERS(120, kThreads) void product_kernel(const __grid_constant__ ProductRun run) {
 #if TORRE_SM90A
   extern __shared__ __align__(8 * kRowBytes) char memory[];
   const int warpgroup = same_in_warp(threadIdx.x / kWarpgroup);
-  init_barriers(run, address_of(memory));
+  init_all_barriers(run, address_of(memory));
   __syncthreads();
   sync_cluster();
   if (warpgroup < 2) {
@@ -161,26 +161,22 @@ __global__ __launch_bounds__(kMultiplyingThreads + 2 * kWarp,
 #endif
 }
 
-template <size_t... Index>
-constexpr auto product_kernels(std::index_sequence<Index...>) {
-  return std::array{product_kernel<kSlices[Index]>...};
-}
-
-const auto kProductKernels = product_kernels(std::make_index_sequence<kSlices.size()>());
+const KernelTable<kSlices, ProductRun> kProductKernels([](auto i) { return product_kernel<kSlices[i]>; });
 
 }  // namespace
 
 void multiply_in_place(const ProductRun& run, const Queue& queue) {
-  launch("multiplying transformed activations",
-         kProductKernels[std::ranges::find(kSlices, run.slice) - kSlices.begin()],
-         {dim3(kBlocksPerPoint, kWinogradPoints), kMultiplyingThreads + 2 * kWarp, run.layout.bytes, kBlocksPerPoint},
-         queue, run);
+  launch("multiplying transformed activations", kProductKernels[run.slice],
+         {dim3(kBlocksPerPoint, kWinogradPoints), kThreads, run.layout.bytes, kBlocksPerPoint}, queue, run);
 }
 
-KernelFile inspect_product_kernel() { return inspect(kProductKernels[0]); }
+KernelFile inspect_product_kernel() { return inspect(kProductKernels.all().front()); }
 
 void prepare_product_kernel(int shared_bytes) {
-  for (const auto kernel : kProductKernels) allow_shared_bytes(kernel, shared_bytes);
+  for (const auto kernel : kProductKernels.all()) {
+    allow_shared_bytes(kernel, shared_bytes);
+    prefer_shared_share(kernel, 100);
+  }
 }
 
 }  // namespace torre::cuda

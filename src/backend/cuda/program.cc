@@ -11,6 +11,7 @@
 #include "backend/cuda/portable_weights.h"
 #include "backend/cuda/resident_kernels.h"
 #include "backend/cuda/resident_weights.h"
+#include "backend/cuda/spread_kernel.h"
 #include "backend/cuda/winograd_tower.h"
 #include "backend/gpu/policy_head.h"
 
@@ -59,7 +60,7 @@ class CudaProgram final : public gpu::Program {
       if (const auto* plan = std::get_if<ResidentPlan>(&planner_.tower(chunk))) {
         resident_.try_emplace(plan->variant, network, scalars.per_square, channels, plan->variant, arena);
       }
-      if (planner_.runs<PortablePlan>(chunk) && !portable_)
+      if ((planner_.runs<PortablePlan>(chunk) || planner_.runs<SpreadPlan>(chunk)) && !portable_)
         portable_ = portable::upload_weights(network, scalars.per_square, channels, arena);
       if (planner_.runs<FourierPlan>(chunk) && !fourier_) fourier_.emplace(network, channels, device.gpu, arena);
       if (planner_.runs<WinogradPlan>(chunk) && !winograd_) winograd_.emplace(network, planner_, precision, arena);
@@ -131,8 +132,12 @@ class CudaPipeline final : public gpu::Pipeline {
             capacity, arena,
             arena.zeros(static_cast<size_t>(capacity) * program.policy_.table_size(), program.precision_))) {
     const size_t boards = capacity;
-    if (program.winograd_) winograd_ = program.winograd_->allocate(capacity, arena);
-    if (program.fourier_) fourier_ = program.fourier_->allocate(capacity, arena);
+    const Planner& planner = program.planner_;
+    if (const int most = planner.largest_on<WinogradPlan>(capacity))
+      winograd_ = program.winograd_->allocate(most, arena);
+    if (const int most = planner.largest_on<FourierPlan>(capacity)) fourier_ = program.fourier_->allocate(most, arena);
+    if (const int most = planner.largest_on<SpreadPlan>(capacity))
+      parcels_ = arena.zeroed_bytes(portable::parcel_bytes(program.job_, most));
     trunk_ = arena.zeros(boards * kSquares * program.planner_.channels(), program.precision_);
     features_ = arena.zeros(boards * program.hidden_.inputs, program.precision_);
     hidden_ = arena.zeros(boards * program.hidden_.outputs, Precision::fp32);
@@ -142,6 +147,9 @@ class CudaPipeline final : public gpu::Pipeline {
 
   void enqueue_first(const gpu::Work& work) override {
     std::fill_n(finished_.begin(), work.boards, 0);
+    clear_parcels();  // in case the last submission failed
+    if (program_.planner_.runs<SpreadPlan>(work.chunk))
+      used_parcels_ = portable::parcel_bytes(program_.job_, work.boards);
     if (is_fourier(work))
       program_.fourier_->enqueue_requests(records_.requests.data(), work.boards, fourier_, queue_.stream);
   }
@@ -153,6 +161,7 @@ class CudaPipeline final : public gpu::Pipeline {
 
   void enqueue_last(const gpu::Work& work) override {
     if (is_fourier(work)) enqueue_heads(work);
+    clear_parcels();
   }
 
   /// Watching the answers' flags is some microseconds quicker than waiting for the stream. The padding is waited for
@@ -183,6 +192,11 @@ class CudaPipeline final : public gpu::Pipeline {
  private:
   bool is_fourier(const gpu::Work& work) const { return program_.planner_.runs<FourierPlan>(work.chunk); }
 
+  void clear_parcels() {
+    if (used_parcels_ > 0) gpu::check(cudaMemsetAsync(parcels_, 0, used_parcels_, queue_.stream), "clearing parcels");
+    used_parcels_ = 0;
+  }
+
   void enqueue_tower(const WinogradPlan& /*plan*/, int boards) const {
     program_.winograd_->enqueue(records_.requests.data(), boards, winograd_, trunk_, policy_.table, steps_.blas(),
                                 queue_);
@@ -200,6 +214,10 @@ class CudaPipeline final : public gpu::Pipeline {
 
   void enqueue_tower(const PortablePlan& plan, int boards) const {
     portable::run_tower(job(boards), *program_.portable_, plan.boards, queue_.stream);
+  }
+
+  void enqueue_tower(const SpreadPlan& plan, int boards) const {
+    portable::run_spread_tower(job(boards), *program_.portable_, plan, parcels_, queue_.stream);
   }
 
   /// cuBLAS always takes the whole chunk, since its sums depend on the number of boards.
@@ -247,6 +265,8 @@ class CudaPipeline final : public gpu::Pipeline {
   gpu::PolicyHead::Buffers policy_;
   WinogradTower::Buffers winograd_;
   FourierTower::Buffers fourier_;
+  void* parcels_ = nullptr;
+  size_t used_parcels_ = 0;  // in bytes
   DeviceArray trunk_;
   DeviceArray features_;
   DeviceArray hidden_;

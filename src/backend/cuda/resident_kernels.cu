@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "backend/cuda/kernel_support.cuh"
 #include "backend/cuda/resident_kernels.h"
 
@@ -19,20 +17,16 @@ template <int Slice, bool Winograd>
 constexpr int kMostWarpgroups = resident::Variant{Slice, Winograd}.most_warpgroups();
 
 #if TORRE_SM90A
-__device__ void init_barriers(const ResidentRun& run, Address memory) {
-  using resident::kBarrierBytes;
+__device__ void init_all_barriers(const ResidentRun& run, Address memory) {
   const resident::SharedLayout& layout = run.layout;
-  const int index = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
-  if (warp < run.plan.boards) {
-    const Address room = memory + layout.rooms + warp * layout.room_bytes;
-    if (index == 0) hopper::init_barrier(room + layout.meeting, 1);
-    if (index < 2 * run.plan.slices) hopper::init_barrier(room + layout.arrivals + index * kBarrierBytes, 1);
+  for (int board = 0; board < run.plan.boards; ++board) {
+    const Address room = memory + layout.rooms + board * layout.room_bytes;
+    hopper::init_barriers(room + layout.meeting, 1, 1);
+    hopper::init_barriers(room + layout.arrivals, 2 * run.plan.slices, 1);
   }
-  if (warp == 0 && index < layout.stages) {
-    const int readers = blockDim.x - kWarpgroupThreads;
-    hopper::init_barrier(memory + layout.filled + index * kBarrierBytes, 1);
-    hopper::init_barrier(memory + layout.emptied + index * kBarrierBytes, readers);
-  }
+  const int readers = blockDim.x - kWarpgroupThreads;
+  hopper::init_barriers(memory + layout.filled, layout.stages, 1);
+  hopper::init_barriers(memory + layout.emptied, layout.stages, readers);
   hopper::publish_barriers();
 }
 #endif
@@ -50,7 +44,7 @@ __global__ __launch_bounds__((1 + kMostWarpgroups<Slice, Winograd>)*kWarpgroupTh
   const resident::Room<S> room(run, memory, room_number, hopper::rank_in_cluster());
   resident::RequestWords<S> request;
   if (!feeds) request.fetch(room);
-  init_barriers(run, address_of(memory));
+  init_all_barriers(run, address_of(memory));
   __syncthreads();
   if (run.plan.slices > 1) hopper::sync_cluster();
 
@@ -68,12 +62,9 @@ __global__ __launch_bounds__((1 + kMostWarpgroups<Slice, Winograd>)*kWarpgroupTh
 #endif
 }
 
-template <size_t... Index>
-constexpr auto tower_kernels(std::index_sequence<Index...>) {
-  return std::array{tower_kernel<resident::kVariants[Index].slice, resident::kVariants[Index].winograd>...};
-}
-
-const auto kTowerKernels = tower_kernels(std::make_index_sequence<resident::kVariants.size()>());
+const KernelTable<resident::kVariants, ResidentRun> kTowerKernels([](auto i) {
+  return tower_kernel<resident::kVariants[i].slice, resident::kVariants[i].winograd>;
+});
 
 }  // namespace
 
@@ -82,11 +73,10 @@ void run_resident_tower(const ResidentRun& run, cudaStream_t stream) {
   const Geometry geometry{dim3(divide_up(run.boards, plan.boards) * plan.slices),
                           dim3((1 + plan.boards / plan.variant.boards_per_warpgroup()) * kWarpgroupThreads),
                           run.layout.bytes, plan.slices};
-  const auto index = std::ranges::find(resident::kVariants, plan.variant) - resident::kVariants.begin();
-  launch("running the resident tower", kTowerKernels[index], geometry, {stream}, run);
+  launch("running the resident tower", kTowerKernels[plan.variant], geometry, {stream}, run);
 }
 
-KernelFile inspect_resident_kernels() { return inspect(kTowerKernels[0]); }
+KernelFile inspect_resident_kernels() { return inspect(kTowerKernels.all().front()); }
 
 bool has_sm90a_kernels() {
   int marker = 0;
@@ -95,7 +85,7 @@ bool has_sm90a_kernels() {
 }
 
 ClusterCounts prepare_resident_kernels(int shared_bytes) {
-  for (const auto kernel : kTowerKernels) {
+  for (const auto kernel : kTowerKernels.all()) {
     allow_shared_bytes(kernel, shared_bytes);
     gpu::check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
                "allowing a kernel large clusters");
@@ -104,7 +94,8 @@ ClusterCounts prepare_resident_kernels(int shared_bytes) {
   for (int size = 2; size <= resident::kMostSlices; ++size) {
     const LaunchConfig config({dim3(size), dim3(2 * kWarpgroupThreads), shared_bytes, size}, {});
     // A size that this GPU cannot run is reported as an error or as 0.
-    if (cudaOccupancyMaxActiveClusters(&counts[size], kTowerKernels[0], config.get()) != cudaSuccess) counts[size] = 0;
+    if (cudaOccupancyMaxActiveClusters(&counts[size], kTowerKernels.all().front(), config.get()) != cudaSuccess)
+      counts[size] = 0;
   }
   return counts;
 }

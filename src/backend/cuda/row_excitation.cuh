@@ -34,9 +34,11 @@ class Squeeze {
     warp_multiply(high_, weights.high, files);
   }
 
+  __device__ __forceinline__ float4 pooled() const { return pooled_over_files(low_, high_); }
+
   /// To [warp][hidden].
   __device__ __forceinline__ void write(float* warp_sums) const {
-    const float4 quad = pooled_over_files(low_, high_);
+    const float4 quad = pooled();
     if (lane() % 4 == 0) reinterpret_cast<float4*>(warp_sums)[threadIdx.x / 4] = quad;
   }
 

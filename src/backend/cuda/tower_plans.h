@@ -47,16 +47,29 @@ struct PortablePlan {
   bool operator==(const PortablePlan&) const = default;
 };
 
-using TowerPlan = std::variant<WinogradPlan, FourierPlan, ResidentPlan, PortablePlan>;
+/// A board on as many multiprocessors as it has groups of channels.
+struct SpreadPlan {
+  int workers = 1;  // warps of a block that multiply
 
-/// Of a thread block of either resident tower; 0 for the others.
+  bool operator==(const SpreadPlan&) const = default;
+};
+
+using TowerPlan = std::variant<WinogradPlan, FourierPlan, ResidentPlan, PortablePlan, SpreadPlan>;
+
+/// Of a thread block of a resident or spread tower; 0 for the others.
 inline int boards_per_block(const TowerPlan& plan) {
   if (const auto* resident = std::get_if<ResidentPlan>(&plan)) return resident->boards;
+  if (std::holds_alternative<SpreadPlan>(plan)) return 1;
   const auto* portable = std::get_if<PortablePlan>(&plan);
   return portable != nullptr ? portable->boards : 0;
 }
 
 /// Whether one launch runs the whole tower, and the first layer of the value heads too.
 inline bool is_resident(const TowerPlan& plan) { return boards_per_block(plan) > 0; }
+
+/// Whether a launch may have more boards than the GPU holds at once.
+inline bool runs_in_waves(const TowerPlan& plan) {
+  return is_resident(plan) && !std::holds_alternative<SpreadPlan>(plan);
+}
 
 }  // namespace torre::cuda

@@ -15,6 +15,9 @@ __device__ inline int lane() { return threadIdx.x % kWarp; }
 
 __device__ inline Address address_of(const void* shared) { return __cvta_generic_to_shared(shared); }
 
+/// Like __syncthreads(), but whole warps may reach it at different places in the code.
+__device__ inline void sync_block() { asm volatile("bar.sync 0;" ::: "memory"); }
+
 /// Of 16 bytes, from global memory.
 __device__ inline void start_copy(Address to, const void* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");

@@ -128,13 +128,14 @@ __device__ void write_transformed(const Tile& tile, float2* edges, const Points<
       [&](int row, int column, float2 pair) { store_pair(to.at(row, column), pair); });
 }
 
-/// kSeRun weights times as many inputs in shared memory.
 template <class T>
-__device__ float dot_run(const T* weights, const float* inputs) {
-  struct alignas(16) Run {
-    T weights[kSeRun];
-  };
-  const Run run = *reinterpret_cast<const Run*>(weights);
+struct alignas(16) Run {
+  T weights[kSeRun];
+};
+
+/// `inputs` are in shared memory.
+template <class T>
+__device__ float dot_run(const Run<T> run, const float* inputs) {
   float sum = 0;
 #pragma unroll
   for (int i = 0; i < kSeRun; i += 4) {
@@ -150,11 +151,17 @@ __device__ float dot_run(const T* weights, const float* inputs) {
 
 enum class Stage { plain, squeeze_and_excite, squeeze, excite };
 
-__device__ void sync_board() {
+/// A barrier for the board's blocks. Loads that `meanwhile` starts do not hold it up.
+template <class Meanwhile>
+__device__ __forceinline__ void sync_board(Meanwhile meanwhile) {
 #if __CUDA_ARCH__ >= 900
-  if (gridDim.x > 1) return cooperative_groups::this_cluster().sync();
-#endif
+  cooperative_groups::this_cluster().barrier_arrive();
+  meanwhile();
+  cooperative_groups::this_cluster().barrier_wait();
+#else
+  meanwhile();
   __syncthreads();
+#endif
 }
 
 /// Writes to the same place in the shared memory of the board's block number `block`.
@@ -168,14 +175,16 @@ __device__ void share(float* place, int block, float value) {
 /// Shared memory of a block, in floats. `sharing` blocks send it their sums.
 struct SharedLayout {
   __host__ __device__ SharedLayout(int pairs, int sharing, int hidden_width)
-      : vector(kTilesPerBoard * kEdgeValues * 2 * pairs),
+      : tile_sums(kTilesPerBoard * kEdgeValues * 2 * pairs),
+        vector(tile_sums + (hidden_width > 0 ? kTilesPerBoard * 2 * pairs : 0)),
         partial(vector + (hidden_width > 0 ? 4 * pairs : 0)),
         hidden(partial + sharing * hidden_width),
         end(hidden + hidden_width) {}
 
-  // The edges come first. Before they are needed, their room holds each tile's sums.
-  int vector;   // the channels' means, then their gates and offsets
-  int partial;  // [block][hidden]: what each block's channels add to the hidden layer
+  // The edges come first. Before they are needed, their room holds the first runs of the excitation's weights.
+  int tile_sums;  // [tile][channel]
+  int vector;     // the channels' means, then their gates and offsets
+  int partial;    // [block][hidden]: what each block's channels add to the hidden layer
   int hidden;
   int end;
 };
@@ -190,7 +199,7 @@ __device__ void prefetch_excitation(const Transform& step) {
   constexpr int kLineBytes = 128;
   const int first = ((blockIdx.y * gridDim.x + blockIdx.x) * block_threads() + block_thread()) * kLineBytes;
   const auto prefetch = [&](const void* array, size_t bytes) {
-    if (first < bytes) asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(array) + first));
+    if (first < bytes) prefetch_line(static_cast<const char*>(array) + first);
   };
   prefetch(step.se.squeeze, step.se.hidden * step.channels * sizeof(T));
   prefetch(step.se.squeeze_bias, step.se.hidden * sizeof(float));
@@ -198,7 +207,7 @@ __device__ void prefetch_excitation(const Transform& step) {
   prefetch(step.se.excite_bias, 2 * step.channels * sizeof(float));
 }
 
-/// Takes the tiles' sums, [tile][channel], from `shared`. Each of kLanesPerHidden lanes calls `send(lane, place, sum)`
+/// Takes the tiles' sums from `shared`. Each of kLanesPerHidden lanes calls `send(lane, place, sum)`
 /// for what this block adds to a hidden value.
 template <class T, class Send>
 __device__ void squeeze(const Transform& step, float* shared, const SharedLayout& layout, Send send) {
@@ -206,49 +215,87 @@ __device__ void squeeze(const Transform& step, float* shared, const SharedLayout
   float* means = shared + layout.vector;
   __syncthreads();
   if (thread < width) {
-    means[thread] =
-        (shared[thread] + shared[width + thread] + shared[2 * width + thread] + shared[3 * width + thread]) / kSquares;
+    const float* sums = shared + layout.tile_sums + thread;
+    means[thread] = (sums[0] + sums[width] + sums[2 * width] + sums[3 * width]) / kSquares;
   }
   __syncthreads();
 
 #pragma unroll 2
   for (int k = thread / kLanesPerHidden; k < step.se.hidden; k += block_threads() / kLanesPerHidden) {
-    const T* weights = static_cast<const T*>(step.se.squeeze) + k * step.channels + blockIdx.x * width;
+    const auto* weights =
+        static_cast<const Run<T>*>(step.se.squeeze) + (k * step.channels + blockIdx.x * width) / kSeRun;
     const int lane = thread % kLanesPerHidden;
     float sum = 0;
 #pragma unroll 4
-    for (int c = lane * kSeRun; c < width; c += kLanesPerHidden * kSeRun) sum += dot_run(weights + c, means + c);
+    for (int c = lane * kSeRun; c < width; c += kLanesPerHidden * kSeRun)
+      sum += dot_run(weights[c / kSeRun], means + c);
     send(lane, blockIdx.x * step.se.hidden + k, sum_over_lanes<kLanesPerHidden>(sum));
   }
 }
 
-/// Takes [block][hidden] from `partial`, and leaves [gate or offset][channel] in the vector: a thread makes one.
+/// A thread makes one gate or offset. It reads what it can while the kernel still waits for its products.
 template <class T>
-__device__ void excite(const Transform& step, const float* partial, float* shared, const SharedLayout& layout) {
-  const DeviceSqueezeExcitation& se = step.se;
-  const int width = block_width(), thread = block_thread();
-  const bool gate = thread < width;
-  const int output = blockIdx.x * width + (gate ? thread : step.channels + thread - width);
-  float* hidden = shared + layout.hidden;
-  float sum = se.excite_bias[output];
-  for (int k = thread; k < se.hidden; k += block_threads()) {
-    float linear = se.squeeze_bias[k];
-#pragma unroll 8
-    for (int block = 0; block < gridDim.x; ++block) linear += partial[block * se.hidden + k];
-    hidden[k] = activate(linear, step.nonlinearity);
-  }
-  __syncthreads();
+class Excitation {
+ public:
+  __device__ Excitation(const Transform& step, float* shared) : step_(step), shared_(shared) {}
 
-  const T* weights = static_cast<const T*>(se.excite) + output * kSeRun;
-#pragma unroll 4
-  for (int k = 0; k < se.hidden; k += kSeRun) sum += dot_run(weights + k * 2 * step.channels, hidden + k);
-  shared[layout.vector + thread] = gate ? sigmoid(sum) : sum;
-  __syncthreads();
-}
+  __device__ void read_ahead() {
+    bias_ = step_.se.excite_bias[output()];
+    hidden_bias_ = step_.se.squeeze_bias[min(block_thread(), step_.se.hidden - 1)];
+#pragma unroll
+    for (int run = 0; run < kKeptRuns; ++run) kept(run) = weights(min(run, step_.se.hidden / kSeRun - 1));
+  }
+
+  /// Takes [block][hidden] from `partial`, and leaves [gate or offset][channel] in the vector.
+  __device__ void run(const float* partial, const SharedLayout& layout) const {
+    const int thread = block_thread(), width = step_.se.hidden;
+    float* hidden = shared_ + layout.hidden;
+    for (int k = thread; k < width; k += block_threads()) {
+      float linear = k == thread ? hidden_bias_ : step_.se.squeeze_bias[k];
+#pragma unroll 8
+      for (int block = 0; block < gridDim.x; ++block) linear += partial[block * width + k];
+      hidden[k] = activate(linear, step_.nonlinearity);
+    }
+    __syncthreads();
+
+    float sum = bias_;
+#pragma unroll
+    for (int run = 0; run < kKeptRuns; ++run) {
+      if (run * kSeRun < width) sum += dot_run(kept(run), hidden + run * kSeRun);
+    }
+#pragma unroll 2
+    for (int run = kKeptRuns; run * kSeRun < width; ++run) sum += dot_run(weights(run), hidden + run * kSeRun);
+    shared_[layout.vector + thread] = makes_gate() ? sigmoid(sum) : sum;
+    __syncthreads();
+  }
+
+ private:
+  static constexpr int kKeptRuns = kEdgeValues * sizeof(float2) / sizeof(Run<T>);
+
+  static __device__ bool makes_gate() { return block_thread() < block_width(); }
+
+  __device__ int output() const {
+    return blockIdx.x * block_width() + block_thread() + (makes_gate() ? 0 : step_.channels - block_width());
+  }
+
+  __device__ Run<T> weights(int run) const {
+    return static_cast<const Run<T>*>(step_.se.excite)[run * 2 * step_.channels + output()];
+  }
+
+  __device__ Run<T>& kept(int run) const {
+    return reinterpret_cast<Run<T>*>(shared_)[run * block_threads() + block_thread()];
+  }
+
+  const Transform& step_;
+  float* shared_;
+  float bias_;
+  float hidden_bias_;
+};
 
 /// A block takes 2 * blockDim.x channels of board blockIdx.y.
 template <class T, Stage Does>
-__global__ __launch_bounds__(kMostTransformPairs* kTilesPerBoard) void transform_kernel(const Transform step) {
+__global__ TORRE_MOST_REGISTERS(sizeof(T) == 2 ? 88 : 128, kMostTransformPairs* kTilesPerBoard) void transform_kernel(
+    const __grid_constant__ Transform step) {
   constexpr bool kMeets = Does == Stage::squeeze_and_excite;
   constexpr bool kSqueezes = kMeets || Does == Stage::squeeze, kExcites = kMeets || Does == Stage::excite;
   extern __shared__ __align__(16) float shared[];
@@ -257,7 +304,9 @@ __global__ __launch_bounds__(kMostTransformPairs* kTilesPerBoard) void transform
   float* partial = kMeets ? shared + layout.partial : step.partial_sums + board * gridDim.x * step.se.hidden;
   let_next_kernel_start();
   if (kSqueezes) prefetch_excitation<T>(step);
-  if (kMeets) sync_board();  // no block may write to another that has yet to start
+  Excitation<T> excitation(step, shared);
+  if (kMeets) sync_board([&] { excitation.read_ahead(); });  // no block may write to another that has yet to start
+  if (Does == Stage::excite) excitation.read_ahead();
   const float2 bias = load_pair(step.bias + channel);
   wait_for_earlier_kernels();
 
@@ -274,25 +323,26 @@ __global__ __launch_bounds__(kMostTransformPairs* kTilesPerBoard) void transform
   // The skip is on its way during the excitation.
   Pair<T> skip[kSide][kSide];
   const bool skips = Does == Stage::plain ? step.skip != nullptr : kExcites;
-  if (skips) {
+  const auto fetch_skip = [&] {
     each([&](int rank, int file, int at) {
       skip[rank][file] = *reinterpret_cast<const Pair<T>*>(static_cast<const T*>(step.skip) + at);
     });
-  }
+  };
+  if (skips && !kMeets) fetch_skip();
   if (kSqueezes) {
-    store_pair(shared + threadIdx.y * block_width() + in_block, sum);
+    store_pair(shared + layout.tile_sums + threadIdx.y * block_width() + in_block, sum);
     squeeze<T>(step, shared, layout, [&](int lane, int place, float part) {
       if (kMeets && lane < gridDim.x) share(partial + place, lane, part);
       if (!kMeets && lane == 0) partial[place] = part;
     });
     if (!kMeets) return;
-    sync_board();
+    sync_board(fetch_skip);
   }
   const auto change = [&](auto function) {
     each([&](int rank, int file, int) { tile[rank][file] = function(tile[rank][file]); });
   };
   if (kExcites) {
-    excite<T>(step, partial, shared, layout);
+    excitation.run(partial, layout);
     const float2 gate = load_pair(shared + layout.vector + in_block);
     const float2 offset = load_pair(shared + layout.vector + block_width() + in_block);
     change([&](float2 y) { return float2{gate.x * y.x + offset.x, gate.y * y.y + offset.y}; });
@@ -339,6 +389,11 @@ void transform_between_products(const Transform& transform, const TransformPlan&
     run(transform_kernel<T, Stage::squeeze>);
     run(transform_kernel<T, Stage::excite>);
   });
+}
+
+void make_room_beside_transforms() {
+  prefer_shared_share(transform_kernel<half, Stage::plain>, 100);
+  prefer_shared_share(transform_kernel<half, Stage::squeeze_and_excite>, 100);
 }
 
 KernelFile inspect_winograd_kernels() { return inspect(request_kernel<float>); }

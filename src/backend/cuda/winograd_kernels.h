@@ -63,6 +63,10 @@ void transform_requests(const Request* requests, int boards, const PointArray& t
 
 void transform_between_products(const Transform& transform, const TransformPlan& plan, const Queue& queue);
 
+/// A multiprocessor changes its share of shared memory only when it is idle. This gives the fp16 transforms on the
+/// current GPU the sm_90a product's, so that the two can run side by side.
+void make_room_beside_transforms();
+
 KernelFile inspect_winograd_kernels();
 
 }  // namespace torre::cuda

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "backend/cuda/portable_layout.h"
+#include "backend/cuda/spread_layout.h"
 #include "support/overflows.h"
 #include "support/samples.h"
 
@@ -36,6 +36,9 @@ std::vector<std::string> portable_plans(int filters) {
        ++boards) {
     plans.push_back(fmt::format("kernels=resident-portable,boards={},shared_kib=99", boards));
   }
+  // Less shared memory gives fewer workers.
+  if (filters >= cuda::portable::kNarrowestSpread)
+    plans.insert(plans.end(), {"kernels=spread", "kernels=spread,shared_kib=48"});
   return plans;
 }
 
@@ -99,11 +102,12 @@ TEST(Sm90aTowers, NoticeOverflows) {
 TEST(PortableTower, NoticesOverflows) {
   if (const auto obstacle = obstacle_to("cuda-fp16", "kernels=resident-portable")) GTEST_SKIP() << *obstacle;
   expect_overflows_to_be_redone(64, {"kernels=resident-portable"});
+  expect_overflows_to_be_redone(cuda::portable::kNarrowestSpread, {"kernels=spread"});
 }
 
 INSTANTIATE_TEST_SUITE_P(, Sm90aKernels, testing::Values(32, 64, 96, 128, 160, 192, 224, 256, 320, 384, 448, 512),
                          testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(, PortableKernels, testing::Values(32, 64, 96, 128, 160, 192),
+INSTANTIATE_TEST_SUITE_P(, PortableKernels, testing::Values(32, 64, 96, 128, 160, 192, 224, 320, 384, 512),
                          testing::PrintToStringParamName());
 
 }  // namespace

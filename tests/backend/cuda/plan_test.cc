@@ -5,7 +5,7 @@
 #include <set>
 
 #include "backend/cuda/fourier_layout.h"
-#include "backend/cuda/portable_layout.h"
+#include "backend/cuda/spread_layout.h"
 #include "platform/error.h"
 
 namespace torre::cuda {
@@ -46,6 +46,12 @@ void expect_to_fit(const DeviceFacts& device, const Planner& planner, int chunk)
   }
   if (const auto* portable = std::get_if<PortablePlan>(&planner.tower(chunk))) {
     EXPECT_LE(portable::SharedLayout(planner.channels(), portable->boards).bytes, limit);
+  }
+  if (const auto* spread = std::get_if<SpreadPlan>(&planner.tower(chunk))) {
+    const int groups = planner.channels() / portable::kGroup;
+    EXPECT_LE(chunk * groups, device.gpu.multiprocessors) << "blocks wait for each other";
+    EXPECT_EQ(groups % spread->workers, 0);
+    EXPECT_LE(portable::SpreadLayout(spread->workers).bytes, limit);
   }
   if (planner.runs<FourierPlan>(chunk)) {
     EXPECT_LE(fourier::ProductLayout({planner.channels(), planner.channels()}, limit).bytes, limit);
@@ -124,10 +130,22 @@ TEST(Plan, LeavesTheFourierFiltersOutWhereMemoryIsShort) {
 
 TEST(Plan, KeepsNarrowTowersOnChipFromAmpereOn) {
   EXPECT_EQ(plan(kRtx3060, shape(64)).describe(1), "portable resident, 1 board a block");
-  EXPECT_TRUE(plan(kRtx3060, shape(256)).runs<WinogradPlan>(1));
+  EXPECT_TRUE(plan(kRtx3060, shape(256)).runs<WinogradPlan>(32));
   EXPECT_TRUE(plan(kRtx3060, shape(64), "", Precision::fp32).runs<WinogradPlan>(1));
   EXPECT_TRUE(plan(kRtx2080, shape(64)).runs<WinogradPlan>(1));
   EXPECT_THROW(plan(kRtx2080, shape(64), "kernels=resident-portable"), Error);
+}
+
+TEST(Plan, SpreadsFewBoardsWhereAllTheirBlocksRunAtOnce) {
+  EXPECT_EQ(plan(kRtx3060, shape(256)).describe(1), "spread, 1 board on 16 SMs");
+  EXPECT_EQ(plan(kH100, shape(512)).describe(4), "spread, 1 board on 32 SMs");
+  EXPECT_TRUE(plan(kRtx3060, shape(512)).runs<WinogradPlan>(1));
+  EXPECT_TRUE(plan(kRtx2080, shape(256)).runs<WinogradPlan>(1));
+  EXPECT_THROW(plan(kRtx3060, shape(512), "kernels=spread"), Error);
+
+  const Planner forced = plan(kRtx3060, shape(128), "kernels=spread");
+  for (int batch = 1; batch < 100; ++batch)
+    expect_to_fit(kRtx3060, forced, forced.chunk_for(batch, forced.largest_chunk()));
 }
 
 TEST(FourierLayout, GivesEveryFilterItsOwnPlace) {
