@@ -12,7 +12,8 @@ namespace {
 constexpr int kH100Multiprocessors = 132;
 constexpr int kWinogradChunk = 128;
 constexpr int kWideCublasChunk = 192;  // its products are not made in place, so no size stays in the cache
-constexpr int kFourierChunk = 256;
+constexpr int kFourierChunk = 384;
+constexpr int kWidestInLongChunks = 192;
 constexpr int kWidestCachedTower = 256;
 constexpr double kResidentSlowdown = 1.12;  // at the power limit, or with weights that do not stay in the L2 cache
 
@@ -40,12 +41,12 @@ int CostModel::wave(const TowerPlan& plan) const {
     return (resident->slices == 1 ? multiprocessors : device_.clusters[resident->slices]) * resident->boards;
   }
   if (const auto* portable = std::get_if<PortablePlan>(&plan)) return multiprocessors * portable->boards;
-  if (std::holds_alternative<SpreadPlan>(plan)) return multiprocessors / (channels_ / resident::kGroup);
+  if (const auto* spread = std::get_if<SpreadPlan>(&plan)) return spread->wave;
   return std::holds_alternative<FourierPlan>(plan) ? fourier::kTileBoards : bulk_chunk(plan);
 }
 
 double CostModel::time(const TowerPlan& plan, int chunk) const {
-  if (!runs_in_waves(plan) && chunk > bulk_chunk(plan)) return std::numeric_limits<double>::infinity();
+  if (!is_resident(plan) && chunk > bulk_chunk(plan)) return std::numeric_limits<double>::infinity();
   return std::visit([&](const auto& kind) { return time_of(kind, chunk); }, plan);
 }
 
@@ -55,7 +56,9 @@ int CostModel::bulk_chunk(const TowerPlan& plan) const {
   if (std::holds_alternative<WinogradPlan>(plan)) {
     return channels_ > 256 && !device_.sm90a_kernels ? kWideCublasChunk : kWinogradChunk * std::max(1, 256 / channels_);
   }
-  return std::holds_alternative<FourierPlan>(plan) ? kFourierChunk : wave(plan);
+  if (std::holds_alternative<FourierPlan>(plan))
+    return channels_ <= kWidestInLongChunks ? 2 * kFourierChunk : kFourierChunk;
+  return wave(plan);
 }
 
 /// Two Winograd chunks run at once, and hide each other's launches.
@@ -118,9 +121,10 @@ double CostModel::time_of(const PortablePlan& plan, int chunk) const {
 }
 
 /// The exchange, the workers' waits for each of their groups, and the products.
-double CostModel::time_of(const SpreadPlan& plan, int /*chunk*/) const {
+double CostModel::time_of(const SpreadPlan& plan, int chunk) const {
   const int groups = channels_ / resident::kGroup;
-  return 1450 + groups * (600.0 / plan.workers + 48 * warp_product_time(device_.gpu));
+  return divide_up(chunk, plan.wave) *
+         (1450 + 600 * divide_up(groups, plan.workers) + 48 * groups * warp_product_time(device_.gpu));
 }
 
 }  // namespace torre::cuda

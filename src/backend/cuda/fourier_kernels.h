@@ -41,8 +41,9 @@ struct Transform {
   unsigned product_blocks = 0;
 };
 
-inline constexpr int kPaddedValues = 96;  // a channel's real and imaginary parts
-inline constexpr int kBasisBytes = kPaddedValues * kSquares * 2;
+inline constexpr int kPaddedPoints = 48;
+inline constexpr int kHalfBoard = kSquares / 2;
+inline constexpr int kBasisBytes = 2 * kPaddedPoints * kHalfBoard * 2;
 
 void write_basis(void* to, cudaStream_t stream);
 

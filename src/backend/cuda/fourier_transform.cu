@@ -10,6 +10,10 @@
 // Both transforms are matrix products whose rows are channels. A block takes one board at a time, and a warp one panel
 // of it, as two sets of 16 rows. Lane 4g + t then holds channels 4g to 4g + 3: of their spectra points t, t + 4 and so
 // on, and of their boards files 2t and 2t + 1. What one product leaves in registers is what the next takes from them.
+//
+// Phases count from the board's centre, so that real parts depend only on the sum of two opposite squares, and
+// imaginary parts on their difference. That halves the products. A lane holds the last four ranks turned by 180
+// degrees.
 
 namespace torre::cuda::fourier {
 namespace {
@@ -18,21 +22,21 @@ namespace {
 constexpr float kScale = 1019 / 8192.F;
 constexpr int kBlockMultiple = 128;
 
-/// The cosine and the negated sine of a point's wave at that square.
-__device__ float2 wave(int point, int rank, int file) {
+/// The cosine and the negated sine of a point's wave, so many half squares from the centre.
+__device__ float2 wave(int point, int up, int right) {
   const int along_ranks = (point + kPeriod / 2) / kPeriod, along_files = (point + kPeriod / 2) % kPeriod - kPeriod / 2;
   float sine, cosine;
-  sincospif((along_ranks * rank + along_files * file) % kPeriod * (2.F / kPeriod), &sine, &cosine);
+  sincospif((along_ranks * up + along_files * right) % (2 * kPeriod) * (1.F / kPeriod), &sine, &cosine);
   return {cosine, -sine};
 }
 
-/// [run of 8 values][square][value]. The transform reads it one way, and its inverse the other. One more point is all
-/// ones, and carries the bias.
+/// [real or imaginary][run of 8 points][square][point]; a lane's two in a run are four points apart. The transform
+/// reads it one way, and its inverse the other. Further points are all ones, and carry the bias.
 __global__ void basis_kernel(half* to) {
-  const int value = blockIdx.x, point = value / 2, square = threadIdx.x;
-  const float beyond = point == kPoints ? 1 : 0;
-  const float2 number = point < kPoints ? kScale * wave(point, square / 8, square % 8) : float2{beyond, beyond};
-  to[(value / 8 * kSquares + square) * 8 + value % 8] = value % 2 == 0 ? number.x : number.y;
+  const int place = blockIdx.x, point = place / 8 * 8 + place % 2 * 4 + place % 8 / 2, square = threadIdx.x;
+  const float2 number = point < kPoints ? kScale * wave(point, square / 8 * 2 - 7, square % 8 * 2 - 7) : float2{1, 0};
+  half* real = to + (place / 8 * kHalfBoard + square) * 8 + place % 8;
+  real[0] = number.x, real[kPaddedPoints * kHalfBoard] = number.y;
 }
 
 /// Products come in another order than channels, so that a lane can read one set's share of them at a time.
@@ -46,7 +50,7 @@ __global__ void filter_kernel(const float* filters, int inputs, const FilterLayo
   __shared__ float2 waves[kPoints][9];
   for (int i = threadIdx.x; i < kPoints * 9; i += blockDim.x) {
     waves[i / 9][i % 9] =
-        (i < 9 ? 1 : 2) / (kPeriod * kPeriod * kScale * kScale) * wave(i / 9, i % 9 / 3 - 1, i % 3 - 1);
+        (i < 9 ? 1 : 2) / (kPeriod * kPeriod * kScale * kScale) * wave(i / 9, i % 9 / 3 * 2 - 2, i % 3 * 2 - 2);
   }
   __syncthreads();
   const int output = blockIdx.x;
@@ -81,7 +85,10 @@ using namespace hopper;
 constexpr int kSets = 2;
 constexpr int kQuads = divide_up(kPoints, 4);  // only a lane's first point is in the last
 constexpr int kSquareSteps = kSquares / 16;
+constexpr int kHalfSteps = kSquareSteps / 2;
 constexpr int kRunBytes = 16;
+constexpr int kLowHalves = 0x5410, kHighHalves = 0x7632;  // of two words, for __byte_perm()
+constexpr int kImaginaryBasis = kBasisBytes / 2;
 
 using Sums = RowSums[kSets];
 using Board = uint4[kSets][kSquareSteps];  // in fp16
@@ -107,6 +114,32 @@ __device__ __forceinline__ void for_each_own_quad(Visit visit) {
   if (first_point() == 0) visit(kQuads - 1);
 }
 
+/// Something for each half of the basis.
+template <class T>
+struct Halves {
+  T even;  // or real
+  T odd;   // or imaginary
+};
+
+template <bool Transposed, int Sets, int Count, int Steps>
+__device__ __forceinline__ void multiply_halves(Halves<float[Sets][Count]>& sums, Halves<uint4[Sets][Steps]>& rows,
+                                                const SharedOperand& basis, int step_bytes) {
+  pin(sums.even), pin(sums.odd);
+#pragma unroll
+  for (int i = 0; i < Sets * Steps; ++i) pin(rows.even[i % Sets][i / Sets]), pin(rows.odd[i % Sets][i / Sets]);
+  begin_products();
+#pragma unroll
+  for (int i = 0; i < Sets * Steps; ++i) {
+    const int set = i % Sets, step = i / Sets;
+    hopper::multiply<2 * Count, Transposed>(sums.even[set], rows.even[set][step], basis.moved_by(step * step_bytes));
+    hopper::multiply<2 * Count, Transposed>(sums.odd[set], rows.odd[set][step],
+                                            basis.moved_by(kImaginaryBasis + step * step_bytes));
+  }
+  commit_products();
+  wait_for_products<0>();
+  pin(sums.even), pin(sums.odd);
+}
+
 /// One warp's steps. Warps past the last channel only keep their warpgroup's products company.
 class Warp {
  public:
@@ -129,10 +162,11 @@ class Warp {
   __device__ __forceinline__ void read_request(int board, Board& values) const {
     const Request& request = step_.requests[board];
     const uint64_t own = threadIdx.x < kInputPlanes ? request.planes[threadIdx.x] : 0;
+    const uint64_t turned = uint32_t(own) | uint64_t{__brev(own >> kHalfBoard)} << kHalfBoard;
     const float counter = request.fifty_move_value;
     uint64_t masks[4];
 #pragma unroll
-    for (int i = 0; i < 4; ++i) masks[i] = __shfl_sync(kWholeWarp, own, i, 4) >> 2 * (lane() % 4);
+    for (int i = 0; i < 4; ++i) masks[i] = __shfl_sync(kWholeWarp, turned, i, 4) >> 2 * (lane() % 4);
     const auto pair = [&](int i, int rank) {
       const float value = first_channel() + i == kFiftyMovePlane ? counter : 1;
       return pack(masks[i] >> 8 * rank & 1 ? value : 0, masks[i] >> 8 * rank & 2 ? value : 0);
@@ -172,42 +206,42 @@ class Warp {
     if (step_.activations && works_) write_activations(board, values);
   }
 
-  /// A set at a time, for want of registers.
-  __device__ __forceinline__ void write_spectrum(int board, Board& values) const {
-    const SharedOperand basis(address_of(memory_), 8 * kRunBytes, kSquares * kRunBytes);
-    uint2 numbers[kSets][kQuads];
+  /// Half of the points at a time, for want of registers.
+  __device__ __forceinline__ void write_spectrum(int board, const Board& values) const {
+    constexpr int kPointsAtOnce = kPaddedPoints / 2;
+    Halves<uint4[kSets][kHalfSteps]> rows;
 #pragma unroll
-    for (int set = 0; set < kSets; ++set) {
-      float sums[4 * kQuads];
+    for (int part = 0; part < kSets * kHalfSteps; ++part) {
+      const int set = part / kHalfSteps, i = part % kHalfSteps;
+      rows.even[set][i] = plus(values[set][i], values[set][kHalfSteps + i]);
+      rows.odd[set][i] = minus(values[set][i], values[set][kHalfSteps + i]);
+    }
+    const SharedOperand basis(address_of(memory_), 8 * kRunBytes, kHalfBoard * kRunBytes);
+    const int end = works_ ? kPoints - first_point() : 0;
+    uint32_t* to = spectrum(board);
+#pragma unroll 1
+    for (int first = 0; first < kPoints; first += kPointsAtOnce, to += kPointsAtOnce * kPointWords) {
+      Halves<float[kSets][kPointsAtOnce / 2]> sums = {};
+      multiply_halves<true>(sums, rows, basis.later(first / 8 * kHalfBoard * kRunBytes), 16 * kRunBytes);
 #pragma unroll
-      for (uint4& rows : values[set]) pin(rows);
-      begin_products();
-      hopper::multiply<8 * kQuads, true, false>(sums, values[set][0], basis.moved_by(0));
-#pragma unroll
-      for (int i = 1; i < kSquareSteps; ++i) {
-        hopper::multiply<8 * kQuads, true>(sums, values[set][i], basis.moved_by(i * 16 * kRunBytes));
-      }
-      commit_products();
-      wait_for_products<0>();
-      pin(sums);
-#pragma unroll
-      for (int i = 0; i < kQuads; ++i) {
-        numbers[set][i] = {pack(sums[4 * i], sums[4 * i + 1]), pack(sums[4 * i + 2], sums[4 * i + 3])};
+      for (int quad = 0; quad < kPointsAtOnce / 4; ++quad) {
+        const auto number = [&](int set, int row) {
+          const int i = quad / 2 * 4 + 2 * row + quad % 2;
+          return pack(sums.even[set][i], sums.odd[set][i]);
+        };
+        const uint4 numbers = {number(0, 0), number(0, 1), number(1, 0), number(1, 1)};
+        if (first + 4 * quad < end) __stcg(reinterpret_cast<uint4*>(to + 4 * quad * kPointWords), numbers);
       }
     }
-    if (!works_) return;
-    uint32_t* to = spectrum(board);
-    for_each_own_quad([&](int i) {
-      __stcg(reinterpret_cast<uint4*>(to + 4 * i * kPointWords),
-             {numbers[0][i].x, numbers[0][i].y, numbers[1][i].x, numbers[1][i].y});
-    });
   }
 
-  /// The lane's last point. For the second lane of four it is the bias, as the sum of two halves.
+  /// The lane's last point. The bias is the sum of those of the second and third lanes of four.
   __device__ uint4 bias_point() const {
-    const float4 four = first_point() == 1 ? bias(0) : float4{};
-    const auto split = [](float x) { return pack(x, x - __half2float(__float2half_rn(x))); };
-    return {split(four.x), split(four.y), split(four.z), split(four.w)};
+    const float4 four = bias(0);
+    const auto part = [](float x) {
+      return pack(first_point() == 1 ? x : first_point() == 2 ? x - __half2float(__float2half_rn(x)) : 0, 0);
+    };
+    return {part(four.x), part(four.y), part(four.z), part(four.w)};
   }
 
  private:
@@ -241,41 +275,41 @@ class Warp {
 
   template <class Refill>
   __device__ __forceinline__ void invert(uint4 bias, Sums& sums, Refill refill_stage) const {
-    constexpr int kSteps = kPaddedValues / 16;
-    uint4 rows[kSets][kSteps];
+    constexpr int kSteps = kPaddedPoints / 16;
+    Halves<uint4[1][kSteps]> rows[kSets];
     wait_for_copies();
     __syncwarp();
 #pragma unroll
     for (int set = 0; set < kSets; ++set) {
       const uint2* first = reinterpret_cast<const uint2*>(stage_ + first_point() * kRowBytes) +
                            (8 * set + lane() / 4 ^ first_point() * 4);
-      const auto quad = [&](int number) { return first[4 * number * kRowBytes / sizeof(uint2)]; };
-#pragma unroll
-      for (int i = 0; i < kSteps - 1; ++i)
-        rows[set][i] = {quad(2 * i).x, quad(2 * i).y, quad(2 * i + 1).x, quad(2 * i + 1).y};
-      const uint2 last = first_point() == 0 ? quad(kQuads - 1)
-                         : set == 0         ? uint2{bias.x, bias.y}
-                                            : uint2{bias.z, bias.w};
-      rows[set][kSteps - 1] = {last.x, last.y, 0, 0};
+      uint2 quads[4 * kSteps] = {};
+      quads[kQuads - 1] = set == 0 ? uint2{bias.x, bias.y} : uint2{bias.z, bias.w};
+      for_each_own_quad([&](int quad) { quads[quad] = first[4 * quad * kRowBytes / sizeof(uint2)]; });
       // An overflow of the mean to -infinity would reach every square with that sign, and ReLU would swallow it.
-      rows[set][0].x = guarded<false>(rows[set][0].x), rows[set][0].y = guarded<false>(rows[set][0].y);
+      quads[0] = {guarded<false>(quads[0].x), guarded<false>(quads[0].y)};
+#pragma unroll
+      for (int i = 0; i < kSteps; ++i) {
+        const auto halves = [four = quads + 4 * i](int which) {
+          return uint4{__byte_perm(four[0].x, four[1].x, which), __byte_perm(four[0].y, four[1].y, which),
+                       __byte_perm(four[2].x, four[3].x, which), __byte_perm(four[2].y, four[3].y, which)};
+        };
+        rows[set].even[0][i] = halves(kLowHalves), rows[set].odd[0][i] = halves(kHighHalves);
+      }
     }
     __syncwarp();
     refill_stage();
 
-    const SharedOperand basis(address_of(memory_), kSquares * kRunBytes, 8 * kRunBytes);
+    const SharedOperand basis(address_of(memory_), kHalfBoard * kRunBytes, 8 * kRunBytes);
 #pragma unroll
     for (int set = 0; set < kSets; ++set) {
+      Halves<float[1][kHalfBoard / 2]> parts = {};
+      multiply_halves<false>(parts, rows[set], basis, 2 * kHalfBoard * kRunBytes);
 #pragma unroll
-      for (uint4& step : rows[set]) pin(step);
-      begin_products();
-      hopper::multiply<kSquares, false, false>(sums[set], rows[set][0], basis.moved_by(0));
-#pragma unroll
-      for (int i = 1; i < kSteps; ++i) {
-        hopper::multiply<kSquares>(sums[set], rows[set][i], basis.moved_by(2 * i * kSquares * kRunBytes));
+      for (int i = 0; i < kHalfBoard / 2; ++i) {
+        sums[set][i] = parts.even[0][i] + parts.odd[0][i];
+        sums[set][kHalfBoard / 2 + i] = parts.even[0][i] - parts.odd[0][i];
       }
-      commit_products();
-      wait_for_products<0>();
       pin(sums[set]);
     }
   }
@@ -306,17 +340,18 @@ class Warp {
   }
 
   __device__ __forceinline__ void write_activations(int board, const Board& values) const {
-    half* first =
-        static_cast<half*>(step_.activations) + (board * kSquares + lane() % 4 * 2) * step_.channels + first_channel();
+    half* first = static_cast<half*>(step_.activations) + board * kSquares * step_.channels + first_channel();
 #pragma unroll
     for (int i = 0; i < kSquares / 4; ++i) {
       const int rank = i / 2, file = i % 2;
+      const int held = 8 * rank + lane() % 4 * 2 + file;
+      const int square = rank < 4 ? held : kSquares - 1 - (held - kHalfBoard);
       const auto pair = [&](uint4 rows) {
         return __byte_perm(rank % 2 == 0 ? rows.x : rows.z, rank % 2 == 0 ? rows.y : rows.w,
-                           file == 0 ? 0x5410 : 0x7632);
+                           file == 0 ? kLowHalves : kHighHalves);
       };
-      *reinterpret_cast<uint2*>(first + (8 * rank + file) * step_.channels) = {pair(values[0][rank / 2]),
-                                                                               pair(values[1][rank / 2])};
+      *reinterpret_cast<uint2*>(first + square * step_.channels) = {pair(values[0][rank / 2]),
+                                                                    pair(values[1][rank / 2])};
     }
   }
 
@@ -384,7 +419,7 @@ const std::array kTransformKernels = {transform_kernel<Source::requests>, transf
 }  // namespace
 
 void write_basis(void* to, cudaStream_t stream) {
-  launch("writing the Fourier basis", basis_kernel, {kPaddedValues, kSquares}, {stream}, static_cast<half*>(to));
+  launch("writing the Fourier basis", basis_kernel, {kPaddedPoints, kHalfBoard}, {stream}, static_cast<half*>(to));
 }
 
 void transform_filters(const float* filters, int inputs, int outputs, const FilterLayout& shape, uint32_t* to,

@@ -11,7 +11,7 @@
 
 namespace torre::cuda {
 
-/// values[row][column] = nonlinearity(values[row][column] + bias[column]).
+/// values[row][column] = nonlinearity(values[row][column] + bias[column]). The values are a multiple of 8.
 void add_bias(gpu::DeviceArray values, gpu::DeviceArray bias, int rows, int width, Nonlinearity nonlinearity,
               const Queue& queue);
 

@@ -246,6 +246,7 @@ __device__ inline void pin(uint4& a) { asm volatile("" : "+r"(a.x), "+r"(a.y), "
 // clang-format off
 #define TORRE_EIGHT(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), \
   "+f"(d[i + 6]), "+f"(d[i + 7])
+#define TORRE_SUMS_24 TORRE_EIGHT(0), "+f"(d[8]), "+f"(d[9]), "+f"(d[10]), "+f"(d[11])
 #define TORRE_SUMS_32 TORRE_EIGHT(0), TORRE_EIGHT(8)
 #define TORRE_SUMS_64 TORRE_SUMS_32, TORRE_EIGHT(16), TORRE_EIGHT(24)
 #define TORRE_SUMS_80 TORRE_SUMS_64, TORRE_EIGHT(32)
@@ -257,7 +258,8 @@ __device__ inline void pin(uint4& a) { asm volatile("" : "+r"(a.x), "+r"(a.y), "
 #define TORRE_SUMS_176 TORRE_SUMS_160, TORRE_EIGHT(80)
 #define TORRE_SUMS_192 TORRE_SUMS_176, TORRE_EIGHT(88)
 #define TORRE_SUMS_256 TORRE_SUMS_192, TORRE_EIGHT(96), TORRE_EIGHT(104), TORRE_EIGHT(112), TORRE_EIGHT(120)
-#define TORRE_NAMES_32 "%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17"
+#define TORRE_NAMES_24 "%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13"
+#define TORRE_NAMES_32 TORRE_NAMES_24 ",%14,%15,%16,%17"
 #define TORRE_NAMES_64 TORRE_NAMES_32 ",%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31,%32,%33"
 #define TORRE_NAMES_80 TORRE_NAMES_64 ",%34,%35,%36,%37,%38,%39,%40,%41"
 #define TORRE_NAMES_88 TORRE_NAMES_80 ",%42,%43,%44,%45"
@@ -273,14 +275,15 @@ __device__ inline void pin(uint4& a) { asm volatile("" : "+r"(a.x), "+r"(a.y), "
   else if constexpr (Columns == n) \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" TORRE_NAMES_##n "}, %0, %1, 1, 1, 1, 0, 0;" \
                  : "+l"(a), "+l"(b), TORRE_SUMS_##n);
-#define TORRE_WGMMA_FROM_REGISTERS(n, a_names, flag_name, adds_name) \
+#define TORRE_WGMMA_FROM_REGISTERS(n, a_names, flag_name) \
   else if constexpr (Columns == n) \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" TORRE_NAMES_##n "}, {" a_names "}, %1, " adds_name ", 1, 1, " flag_name ";" \
-                 : "+l"(unused), "+l"(b), TORRE_SUMS_##n : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "n"(int{Transposed}), "n"(int{Adds}));
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" TORRE_NAMES_##n "}, {" a_names "}, %1, 1, 1, 1, " flag_name ";" \
+                 : "+l"(unused), "+l"(b), TORRE_SUMS_##n : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "n"(int{Transposed}));
 // clang-format on
 
 /// Starts a warpgroup's d[64 x Columns] += a[64 x 16] * b[Columns x 16]. Warp w holds rows 16w onwards, each run of 8
-/// columns in four registers as warp_multiply() has them.
+/// columns in four registers as warp_multiply() has them. Always start from cleared sums:
+/// ptxas 13.0 can mix up the results of products that overwrite uninitialised ones.
 template <int Columns, int Count>
 __device__ void multiply(float (&d)[Count], uint64_t a, uint64_t b) {
   // clang-format off
@@ -292,20 +295,20 @@ __device__ void multiply(float (&d)[Count], uint64_t a, uint64_t b) {
 }
 
 /// The same with each warp's 16 rows of `a` in registers, as warp_multiply() has them. They are read until the product
-/// ends. If `Transposed`, the 16 bytes of a row of b's core matrices are 8 columns, not 8 of the depth. Unless it
-/// `Adds`, the product overwrites `d`, which then needs no clearing.
-template <int Columns, bool Transposed = false, bool Adds = true, int Count>
+/// ends. If `Transposed`, the 16 bytes of a row of b's core matrices are 8 columns, not 8 of the depth.
+template <int Columns, bool Transposed = false, int Count>
 __device__ void multiply(float (&d)[Count], uint4 a, uint64_t b) {
   uint64_t unused = 0;  // keeps the sums' numbers
   // clang-format off
   if constexpr (Columns > 2 * Count) static_assert(Columns < 0, "too few sums");
-  TORRE_WGMMA_FROM_REGISTERS(32, "%18,%19,%20,%21", "%22", "%23")
-  TORRE_WGMMA_FROM_REGISTERS(64, "%34,%35,%36,%37", "%38", "%39")
-  TORRE_WGMMA_FROM_REGISTERS(80, "%42,%43,%44,%45", "%46", "%47")
-  TORRE_WGMMA_FROM_REGISTERS(88, "%46,%47,%48,%49", "%50", "%51")
-  TORRE_WGMMA_FROM_REGISTERS(96, "%50,%51,%52,%53", "%54", "%55")
-  TORRE_WGMMA_FROM_REGISTERS(112, "%58,%59,%60,%61", "%62", "%63")
-  TORRE_WGMMA_FROM_REGISTERS(128, "%66,%67,%68,%69", "%70", "%71")
+  TORRE_WGMMA_FROM_REGISTERS(24, "%14,%15,%16,%17", "%18")
+  TORRE_WGMMA_FROM_REGISTERS(32, "%18,%19,%20,%21", "%22")
+  TORRE_WGMMA_FROM_REGISTERS(64, "%34,%35,%36,%37", "%38")
+  TORRE_WGMMA_FROM_REGISTERS(80, "%42,%43,%44,%45", "%46")
+  TORRE_WGMMA_FROM_REGISTERS(88, "%46,%47,%48,%49", "%50")
+  TORRE_WGMMA_FROM_REGISTERS(96, "%50,%51,%52,%53", "%54")
+  TORRE_WGMMA_FROM_REGISTERS(112, "%58,%59,%60,%61", "%62")
+  TORRE_WGMMA_FROM_REGISTERS(128, "%66,%67,%68,%69", "%70")
   else static_assert(Columns < 0, "no such width");
   // clang-format on
 }

@@ -81,7 +81,7 @@ Planner::Planner(const DeviceFacts& device, const Network& network, Precision pr
 
   // Up to two waves of a resident tower, one launch in finer pieces may beat two launches. With the other towers,
   // chunks of the sizes that large batches are cut into stay with the kernels that are best in bulk.
-  const bool resident_in_bulk = runs_in_waves(bulk);
+  const bool resident_in_bulk = is_resident(bulk);
   const int first_of_bulk = std::holds_alternative<WinogradPlan>(bulk) ? bulk_chunk_ / 2 + 1 : bulk_chunk_;
   for (int chunk = 1; chunk <= std::min(options.max_batch, (resident_in_bulk ? 2 : 1) * bulk_chunk_); ++chunk) {
     plans_.push_back(!resident_in_bulk && chunk >= first_of_bulk ? bulk : best_by([&](const TowerPlan& plan) {
@@ -106,18 +106,16 @@ std::vector<TowerPlan> Planner::possible_plans(const Network& network, const Ker
   return plans;
 }
 
-/// The most workers that share out the groups evenly.
+/// The fewest workers that take no more turns than the most would.
 std::optional<SpreadPlan> Planner::spread_plan(const KernelOptions& options) const {
   const bool has_rival = device_.sm90a_kernels && options.kind != Kind::spread;
   const int narrowest = has_rival ? kNarrowestSpreadOnSm90a : portable::kNarrowestSpread;
-  if (channels_ < narrowest || channels_ > portable::kWidestSpread || costs_.wave(SpreadPlan{}) == 0) return {};
-  for (int workers = portable::kMostWorkers; workers > 0; --workers) {
-    if (channels_ / portable::kGroup % workers == 0 &&
-        portable::SpreadLayout(workers).bytes <= device_.gpu.shared_bytes_per_block) {
-      return SpreadPlan{workers};
-    }
-  }
-  return {};
+  const int groups = channels_ / portable::kGroup;
+  const int wave = device_.gpu.multiprocessors / groups;
+  if (channels_ < narrowest || channels_ > portable::kWidestSpread || wave == 0) return {};
+  int most = portable::kMostWorkers;
+  while (portable::SpreadLayout(most).bytes > device_.gpu.shared_bytes_per_block) --most;
+  return SpreadPlan{divide_up(groups, divide_up(groups, most)), wave};
 }
 
 void Planner::add_sm90a_plans(const Network& network, const KernelOptions& options,

@@ -37,14 +37,6 @@ __device__ __forceinline__ void for_each_pair(Visit visit) {
   for (int pair = 0; pair < kRankPairs; ++pair) visit(pair);
 }
 
-using cuda::operator+;
-
-__device__ inline uint2 operator+(uint2 a, uint2 b) { return {plus(a.x, b.x), plus(a.y, b.y)}; }
-__device__ inline uint2 operator-(uint2 a, uint2 b) { return {minus(a.x, b.x), minus(a.y, b.y)}; }
-__device__ inline uint4 operator-(uint4 a, uint4 b) {
-  return {minus(a.x, b.x), minus(a.y, b.y), minus(a.z, b.z), minus(a.w, b.w)};
-}
-
 /// One group of a board, as second operands.
 class Ranks {
  public:
@@ -61,9 +53,9 @@ class Ranks {
   __device__ __forceinline__ uint2 transformed(int pair, int point) const {
     const Ranks& ranks = *this;
     const uint2 d1 = ranks[2 * pair], d2 = ranks[2 * pair + 1];
-    if (point == 0) return pair == 0 ? d2 : d2 - ranks[2 * pair - 1];
-    if (point == 3) return pair == kRankPairs - 1 ? d1 : d1 - ranks[2 * pair + 2];
-    return point == 1 ? d1 + d2 : d2 - d1;
+    if (point == 0) return pair == 0 ? d2 : minus(d2, ranks[2 * pair - 1]);
+    if (point == 3) return pair == kRankPairs - 1 ? d1 : minus(d1, ranks[2 * pair + 2]);
+    return point == 1 ? plus(d1, d2) : minus(d2, d1);
   }
 
  private:
@@ -86,7 +78,7 @@ __device__ __forceinline__ void multiply_group(Points (&points)[Boards], const u
     wait_for_copies<kColumns - 1>();
     const uint4* slot = slots + column * kColumnRuns;
     const uint4 u0 = slot[0], u1 = slot[kWarp], u3 = slot[2 * kWarp];
-    const uint4 taps[kPoints] = {u0, u1, u3 - u0 - u1, u3};
+    const uint4 taps[kPoints] = {u0, u1, minus(minus(u3, u0), u1), u3};
 #pragma unroll
     for (int board = 0; board < Boards; ++board) {
       const Ranks ranks(group + board * board_bytes + (column - 1) * kSlotBytes);

@@ -19,6 +19,7 @@ struct SpreadRun {
   Weights weights;
   SpreadLayout layout;
   char* parcels;
+  int first_board;
 };
 
 #if __CUDA_ARCH__ >= 800
@@ -88,7 +89,7 @@ class Member {
 
   static __device__ int groups() { return gridDim.x; }
   static __device__ int workers() { return blockDim.x / kWarp - 1; }
-  static __device__ int board() { return blockIdx.y; }
+  __device__ int board() const { return run_.first_board + blockIdx.y; }
 
   __device__ uint4* parcel(int layer, int group) const {
     return reinterpret_cast<uint4*>(run_.parcels + parcel_bytes(job_, board())) +
@@ -206,7 +207,11 @@ class Finisher : Member {
     // Whoever looks for a parcel that has left the cache would wait for main memory.
     if (layer < tower_layers && lane() < kParcelRuns / 8) prefetch_line(parcel(layer + 1, blockIdx.x) + 8 * lane());
     RowSums sums;
-    closes_block&& job_.excites ? take_and_excite(layer, sums) : take(sums);
+    if (closes_block && job_.excites) {
+      take_and_excite(layer, sums);
+    } else {
+      take(sums);
+    }
     if (closes_block) add_skip(sums, skip_);
 
     Parts values;
@@ -282,7 +287,7 @@ template <class Warp>
 __device__ __forceinline__ void evaluate(Warp warp, const SpreadRun& run, char* memory) {
   const ResidentJob& job = run.job;
   read_requests<1>(memory, run.layout.request, 0, blockDim.x / kSquares * kSquares,
-                   [&](int) { return job.requests + blockIdx.y; });
+                   [&](int) { return job.requests + run.first_board + blockIdx.y; });
   const int tower_layers = 1 + 2 * job.blocks, own = blockIdx.x * kGroup;
 #pragma unroll 1
   for (int layer = 0; layer < own_layers(job); ++layer) {
@@ -312,12 +317,14 @@ __global__ __launch_bounds__((1 + kMostWorkers) * kWarp) void spread_kernel(cons
 void run_spread_tower(const ResidentJob& job, const Weights& weights, const SpreadPlan& plan, void* parcels,
                       cudaStream_t stream) {
   const SpreadLayout layout(plan.workers);
-  launch("running the spread tower", spread_kernel,
-         {.grid = dim3(job.channels / kGroup, job.boards),
-          .block = dim3((1 + plan.workers) * kWarp),
-          .shared_bytes = layout.bytes,
-          .cooperative = true},
-         {stream}, SpreadRun{job, weights, layout, static_cast<char*>(parcels)});
+  for (int first = 0; first < job.boards; first += plan.wave) {
+    launch("running the spread tower", spread_kernel,
+           {.grid = dim3(job.channels / kGroup, std::min(plan.wave, job.boards - first)),
+            .block = dim3((1 + plan.workers) * kWarp),
+            .shared_bytes = layout.bytes,
+            .cooperative = true},
+           {stream}, SpreadRun{job, weights, layout, static_cast<char*>(parcels), first});
+  }
 }
 
 KernelFile inspect_spread_kernel() { return inspect(spread_kernel); }

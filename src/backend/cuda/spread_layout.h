@@ -9,7 +9,7 @@
 
 namespace torre::cuda::portable {
 
-inline constexpr int kMostWorkers = 10;                   // registers allow no more
+inline constexpr int kMostWorkers = 11;                   // registers allow no more
 inline constexpr int kNarrowestSpread = kPolicyChannels;  // so that the policy takes one pass
 inline constexpr int kWidestSpread = 512;
 

@@ -50,6 +50,7 @@ struct PortablePlan {
 /// A board on as many multiprocessors as it has groups of channels.
 struct SpreadPlan {
   int workers = 1;  // warps of a block that multiply
+  int wave = 1;     // boards of one launch
 
   bool operator==(const SpreadPlan&) const = default;
 };
@@ -64,12 +65,7 @@ inline int boards_per_block(const TowerPlan& plan) {
   return portable != nullptr ? portable->boards : 0;
 }
 
-/// Whether one launch runs the whole tower, and the first layer of the value heads too.
+/// Whether one kernel runs the whole tower, and the first layer of the value heads too.
 inline bool is_resident(const TowerPlan& plan) { return boards_per_block(plan) > 0; }
-
-/// Whether a launch may have more boards than the GPU holds at once.
-inline bool runs_in_waves(const TowerPlan& plan) {
-  return is_resident(plan) && !std::holds_alternative<SpreadPlan>(plan);
-}
 
 }  // namespace torre::cuda

@@ -50,6 +50,14 @@ __device__ inline uint32_t transposed(uint32_t matrix) {
 
 __device__ inline uint32_t plus(uint32_t a, uint32_t b) { return bits_of(__hadd2(halves_of(a), halves_of(b))); }
 __device__ inline uint32_t minus(uint32_t a, uint32_t b) { return bits_of(__hsub2(halves_of(a), halves_of(b))); }
+__device__ inline uint2 plus(uint2 a, uint2 b) { return {plus(a.x, b.x), plus(a.y, b.y)}; }
+__device__ inline uint2 minus(uint2 a, uint2 b) { return {minus(a.x, b.x), minus(a.y, b.y)}; }
+__device__ inline uint4 plus(uint4 a, uint4 b) {
+  return {plus(a.x, b.x), plus(a.y, b.y), plus(a.z, b.z), plus(a.w, b.w)};
+}
+__device__ inline uint4 minus(uint4 a, uint4 b) {
+  return {minus(a.x, b.x), minus(a.y, b.y), minus(a.z, b.z), minus(a.w, b.w)};
+}
 
 /// Rounds to two halves and clamps at zero. NaN stays NaN.
 __device__ inline uint32_t pack_with_relu(float low, float high) {

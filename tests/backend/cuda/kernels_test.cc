@@ -57,8 +57,8 @@ void expect_reference_answers(int filters, const std::vector<std::string>& plans
     for (const std::string& options : plans) {
       Evaluator evaluator = evaluator_for(network, "cuda-fp16", options);
       std::vector<size_t> batches = {15, 51, 1};
-      // Every number of tiles, and a short last chunk.
-      if (options == "kernels=fourier") batches.insert(batches.end(), {65, 129, 256, 600});
+      // From one tile to a whole chunk, and a short last chunk.
+      if (options == "kernels=fourier") batches.insert(batches.end(), {65, 129, 256, 300, 900});
       for (const size_t batch : batches)
         EXPECT_TRUE(agree(samples.evaluate(evaluator, batch), expected, true)) << options;
       EXPECT_EQ(evaluator.redone_in_fp32(), 0) << options;

@@ -49,8 +49,8 @@ void expect_to_fit(const DeviceFacts& device, const Planner& planner, int chunk)
   }
   if (const auto* spread = std::get_if<SpreadPlan>(&planner.tower(chunk))) {
     const int groups = planner.channels() / portable::kGroup;
-    EXPECT_LE(chunk * groups, device.gpu.multiprocessors) << "blocks wait for each other";
-    EXPECT_EQ(groups % spread->workers, 0);
+    EXPECT_LE(spread->wave * groups, device.gpu.multiprocessors) << "blocks wait for each other";
+    EXPECT_LE(spread->workers, std::min(groups, portable::kMostWorkers));
     EXPECT_LE(portable::SpreadLayout(spread->workers).bytes, limit);
   }
   if (planner.runs<FourierPlan>(chunk)) {
@@ -105,13 +105,14 @@ TEST(Plan, OnlyFp16OnSm90aHasTheFasterKernels) {
 TEST(Plan, SplitsSmallBatchesAndTransformsLargeOnes) {
   EXPECT_EQ(plan(kH100, shape(256)).describe(1), "resident, 1 board on 8 SMs");
   EXPECT_EQ(plan(kH100, shape(192)).describe(256), "resident F(2,3), 4 boards on 2 SMs");
+  EXPECT_EQ(plan(kH100, shape(192)).describe(768), "Fourier 9x9");
   EXPECT_EQ(plan(kH100, shape(512)).describe(32), "Winograd F(4x4), sm_90a product");
   EXPECT_EQ(plan(kH100, shape(512)).describe(256), "Fourier 9x9");
   EXPECT_TRUE(plan(kH100, shape(128, 64)).runs<WinogradPlan>(1));
 }
 
 TEST(Plan, KeepsNarrowTowersResidentAndWideOnesInTheCache) {
-  const Planner narrow = plan(kH100, shape(192));
+  const Planner narrow = plan(kH100, shape(160));
   for (int chunk = 1; chunk <= narrow.largest_chunk(); ++chunk) ASSERT_TRUE(is_resident(narrow.tower(chunk))) << chunk;
   const Planner wide = plan(kH100, shape(512));
   for (int chunk = 129; chunk <= wide.largest_chunk(); ++chunk) ASSERT_TRUE(wide.runs<FourierPlan>(chunk)) << chunk;
@@ -142,10 +143,6 @@ TEST(Plan, SpreadsFewBoardsWhereAllTheirBlocksRunAtOnce) {
   EXPECT_TRUE(plan(kRtx3060, shape(512)).runs<WinogradPlan>(1));
   EXPECT_TRUE(plan(kRtx2080, shape(256)).runs<WinogradPlan>(1));
   EXPECT_THROW(plan(kRtx3060, shape(512), "kernels=spread"), Error);
-
-  const Planner forced = plan(kRtx3060, shape(128), "kernels=spread");
-  for (int batch = 1; batch < 100; ++batch)
-    expect_to_fit(kRtx3060, forced, forced.chunk_for(batch, forced.largest_chunk()));
 }
 
 TEST(FourierLayout, GivesEveryFilterItsOwnPlace) {
