@@ -167,9 +167,9 @@ __device__ __forceinline__ void multiply_tiles(const Product& product, Address m
         ring.wait_until_filled();
 #pragma unroll
         for (int i = 0; i < kSteps; ++i) plain[i] = load_matrices(ring.stage() + (first_run ^ i * kStepBytes));
-        arrive(ring.emptied());
         if (tile < 2) wait_for_phase(memory + layout.panels_filled + panel * kBarrierBytes, round % 2);
         start(sums.real, plain);
+        arrive(ring.emptied());  // no sooner: it would overtake the loads, which only their use waits for
         wait_for_products<1>();
         if (panel > 0) give_back_panel(panel - 1);
 #pragma unroll
