@@ -24,9 +24,7 @@ Geometry warp_each(int rows) { return {dim3(divide_up(rows, kWarpsPerBlock)), di
 __device__ int warp_row() { return blockIdx.x * kWarpsPerBlock + threadIdx.y; }
 
 template <class T>
-struct alignas(16) Run {
-  T values[kRunValues];
-};
+using Run = Adjacent<T, kRunValues>;
 
 /// A thread takes one run, which may go on into the next row.
 template <class T>

@@ -73,6 +73,12 @@ void launch(const char* operation, void (*kernel)(Parameters...), const Geometry
   gpu::check(cudaLaunchKernelEx(LaunchConfig(geometry, queue).get(), kernel, arguments...), operation);
 }
 
+/// Adjacent numbers that are loaded or stored together.
+template <class T, int Count>
+struct alignas(16) Adjacent {
+  T values[Count];
+};
+
 /// Calls `body` with a value of the element type.
 template <class Body>
 void with_element(Precision precision, Body body) {

@@ -27,7 +27,7 @@ class Warp {
     read_requests<Boards>(memory_, layout_.requests, layout_.board_bytes, blockDim.x,
                           [&](int board) { return job_.requests + board_number(board); });
 
-    const int tower_layers = 1 + 2 * job_.blocks;
+    const int tower_layers = job_.tower_layers();
     for (int layer = 0;; ++layer) {
       if (layer == tower_layers) {
         write_features();

@@ -10,10 +10,10 @@
 namespace torre::cuda::portable {
 
 using resident::kGroup;
+using resident::kRequestBytes;
 
 inline constexpr int kMostBoards = 2;
 inline constexpr int kStemGroups = kInputPlanes / kGroup;
-inline constexpr int kRequestBytes = round_up(resident::kRequestWords, 2) * sizeof(uint64_t);
 inline constexpr int kGroupFilterBytes = kTaps * kGroup * kGroup * resident::kHalfBytes;  // for a pair of groups
 
 /// Registers allow no more.

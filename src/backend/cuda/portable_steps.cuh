@@ -20,7 +20,6 @@ using resident::kColumns;
 using resident::kGroupBytes;
 using resident::kRankBytes;
 using resident::kRun;
-using resident::kRunBytes;
 using resident::kSlotBytes;
 using resident::square_offset;
 

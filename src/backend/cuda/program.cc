@@ -138,7 +138,7 @@ class CudaPipeline final : public gpu::Pipeline {
     if (const int most = planner.largest_on<FourierPlan>(capacity)) fourier_ = program.fourier_->allocate(most, arena);
     if (const int most = planner.largest_on<SpreadPlan>(capacity))
       parcels_ = arena.zeroed_bytes(portable::parcel_bytes(program.job_, most));
-    trunk_ = arena.zeros(boards * kSquares * program.planner_.channels(), program.precision_);
+    trunk_ = arena.zeros(boards * kSquares * planner.channels(), program.precision_);
     features_ = arena.zeros(boards * program.hidden_.inputs, program.precision_);
     hidden_ = arena.zeros(boards * program.hidden_.outputs, Precision::fp32);
   }

@@ -19,7 +19,7 @@ class Board {
     start_from_bias<S>(ring_, sums_);
     room_.sync();
 
-    const int tower_layers = 1 + 2 * run_.blocks;
+    const int tower_layers = run_.tower_layers();
     for (int layer = 0;; ++layer) {
       if (layer == tower_layers) {
         write_features();

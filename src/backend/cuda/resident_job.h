@@ -23,6 +23,9 @@ struct ResidentJob {
   int feature_channels = 0;
   void* policy = nullptr;  // kPolicyChannels wide, for a convolution policy
   void* trunk = nullptr;   // for any other
+
+  /// The stem and the blocks' convolutions.
+  constexpr int tower_layers() const { return 1 + 2 * blocks; }
 };
 
 }  // namespace torre::cuda

@@ -42,6 +42,7 @@ inline constexpr int kGroup = 16;  // the input channels of one tensor-core step
 inline constexpr int kHalfBytes = 2;
 inline constexpr int kLineBytes = 128;
 inline constexpr int kRequestWords = kInputPlanes + 1;  // the masks, then the fifty-move value
+inline constexpr int kRequestBytes = round_up(kRequestWords, 2) * sizeof(uint64_t);
 
 // A board is [run of 8 channels][slot][8 channels]. A rank takes nine slots, the ninth zero, and a zero rank lies
 // between two runs. A rank is then one of wgmma's 8x8 core matrices, and a filter tap is only another start address.
@@ -99,7 +100,7 @@ struct SharedLayout {
     warp_sums = round_up(first_copy + (two_copies ? channels / kRun * kRunBytes : 0) + kFirstSquare, kLineBytes);
     slice_sums = warp_sums + 4 * kSumsBytes;
     scratch = slice_sums + slices * kSumsBytes;
-    meeting = scratch + std::max<int>(2 * variant.slice * sizeof(float), round_up(kRequestWords, 2) * sizeof(uint64_t));
+    meeting = scratch + std::max<int>(2 * variant.slice * sizeof(float), kRequestBytes);
     arrivals = meeting + kBarrierBytes;
     room_bytes = round_up(arrivals + 2 * slices * kBarrierBytes, kLineBytes);
 

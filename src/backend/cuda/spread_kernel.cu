@@ -77,7 +77,7 @@ class Inbox {
 
 /// The 3x3 layers in which this block has outputs.
 __device__ int own_layers(const ResidentJob& job) {
-  return 1 + 2 * job.blocks + (!job.policy ? 0 : blockIdx.x * kGroup < kConvolutionPolicyPlanes ? 2 : 1);
+  return job.tower_layers() + (!job.policy ? 0 : blockIdx.x * kGroup < kConvolutionPolicyPlanes ? 2 : 1);
 }
 
 /// What both kinds of warp know.
@@ -288,7 +288,7 @@ __device__ __forceinline__ void evaluate(Warp warp, const SpreadRun& run, char* 
   const ResidentJob& job = run.job;
   read_requests<1>(memory, run.layout.request, 0, blockDim.x / kSquares * kSquares,
                    [&](int) { return job.requests + run.first_board + blockIdx.y; });
-  const int tower_layers = 1 + 2 * job.blocks, own = blockIdx.x * kGroup;
+  const int tower_layers = job.tower_layers(), own = blockIdx.x * kGroup;
 #pragma unroll 1
   for (int layer = 0; layer < own_layers(job); ++layer) {
     warp.convolve(layer);

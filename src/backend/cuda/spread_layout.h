@@ -19,7 +19,7 @@ inline constexpr int kParcelBytes = kParcelValueBytes + kSeHidden * sizeof(float
 
 /// Parcels are [board][layer][group].
 constexpr size_t parcel_bytes(const ResidentJob& job, int boards) {
-  const int layers = 2 + 2 * job.blocks;  // the stem and the policy's first too
+  const int layers = job.tower_layers() + 1;  // the policy's first too
   return static_cast<size_t>(boards) * layers * (job.channels / kGroup) * kParcelBytes;
 }
 

@@ -129,9 +129,7 @@ __device__ void write_transformed(const Tile& tile, float2* edges, const Points<
 }
 
 template <class T>
-struct alignas(16) Run {
-  T weights[kSeRun];
-};
+using Run = Adjacent<T, kSeRun>;
 
 /// `inputs` are in shared memory.
 template <class T>
@@ -140,7 +138,7 @@ __device__ float dot_run(const Run<T> run, const float* inputs) {
 #pragma unroll
   for (int i = 0; i < kSeRun; i += 4) {
     const float4 x = *reinterpret_cast<const float4*>(inputs + i);
-    const float2 low = load_pair(run.weights + i), high = load_pair(run.weights + i + 2);
+    const float2 low = load_pair(run.values + i), high = load_pair(run.values + i + 2);
     sum += low.x * x.x + low.y * x.y + high.x * x.z + high.y * x.w;
   }
   return sum;
