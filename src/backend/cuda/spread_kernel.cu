@@ -202,7 +202,7 @@ class Finisher : Member {
         biases_(run.weights.biases) {}
 
   __device__ __forceinline__ void convolve(int layer) {
-    const int tower_layers = 1 + 2 * job_.blocks;
+    const int tower_layers = job_.tower_layers();
     const bool closes_block = layer > 0 && layer < tower_layers && layer % 2 == 0;
     // Whoever looks for a parcel that has left the cache would wait for main memory.
     if (layer < tower_layers && lane() < kParcelRuns / 8) prefetch_line(parcel(layer + 1, blockIdx.x) + 8 * lane());
@@ -228,14 +228,13 @@ class Finisher : Member {
         write_out(job_.trunk, job_.channels, board(), blockIdx.x * kGroup, values);
     }
     const int feature_passes = layer + 1 == tower_layers ? divide_up(job_.feature_channels, job_.channels) : 0;
-    feature_biases_ = biases_ + bias_count(job_.channels);
-    biases_ = feature_biases_ + feature_passes * bias_count(job_.channels);
+    biases_ += (1 + feature_passes) * bias_count(job_.channels);
     sync_block();
   }
 
   __device__ __forceinline__ void make_features(int /*layer*/, int first) {
     RowSums sums;
-    take(sums, feature_biases_ + first / job_.channels * bias_count(job_.channels));
+    take(sums, run_.weights.biases + (job_.tower_layers() + first / job_.channels) * bias_count(job_.channels));
     Parts values;
     activate_sums(sums, job_.nonlinearity, values);
     write_out(job_.features, job_.feature_channels, board(), first + blockIdx.x * kGroup, values);
@@ -278,7 +277,6 @@ class Finisher : Member {
 
   const half* excitation_;
   const float* biases_;
-  const float* feature_biases_;
   Parts skip_;  // the block's input
 };
 
