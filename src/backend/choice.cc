@@ -109,9 +109,7 @@ Choice choose_for(const Gpu& gpu, const std::vector<Family>& families, const Bac
     if (!obstacle && family == Family::cuda) {
       const Images images = evidence.images(gpu);
       obstacle = kernel_obstacle(survey, gpu, images);
-      const bool could_use_sm90a = gpu.capability == kHopper && precision == Precision::fp16 &&
-                                   options.kernels.kind != KernelOptions::Kind::winograd &&
-                                   options.kernels.kind != KernelOptions::Kind::resident_portable;
+      const bool could_use_sm90a = gpu.capability == kHopper && !options.kernels.forces_portable();
       if (!obstacle) return {family, precision, gpu, kernel_reason(survey, gpu, images, could_use_sm90a)};
       if (images.state == Images::State::gpu_unavailable) return {.gpu = {}, .reason = *obstacle};
     } else if (!obstacle) {

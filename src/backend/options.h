@@ -15,6 +15,10 @@ enum class Family { cpu, cuda, cudnn };
 struct KernelOptions {
   enum class Kind { any, winograd, winograd_sm90a, fourier, resident, resident_winograd, resident_portable, spread };
 
+  bool forces_portable() const {
+    return kind == Kind::winograd || kind == Kind::resident_portable || kind == Kind::spread;
+  }
+
   Kind kind = Kind::any;
   int slice = 0;       // output channels of one thread block of the resident kernel; 0 leaves it to the plan
   int boards = 0;      // boards of one such block; 0 leaves it to the plan

@@ -88,7 +88,9 @@ TEST(Choice, EachCardGetsItsPrecisionOnEitherPath) {
 }
 
 TEST(Choice, SaysWhenABetterImageIsPossible) {
-  EXPECT_EQ(StandIn({kH100}).choose("cuda"), "cuda: portable kernels\n");
+  EXPECT_EQ(StandIn({kH100}).choose("cuda"), "cuda: kernels for sm_90a\n");
+  EXPECT_EQ(StandIn({kH100}).built_for("sm_90", Images::State::usable).choose("auto", "kernels=spread"),
+            "cuda-fp16: portable kernels\n");
   EXPECT_TRUE(says(StandIn({kH100}).built_for("sm_90", Images::State::usable).choose(), "cuda-fp16: portable",
                    "-Dgencode=auto"));
   EXPECT_TRUE(

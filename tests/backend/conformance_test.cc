@@ -154,6 +154,7 @@ TEST_P(EveryBackend, ServesManyCallersAtOnce) {
 INSTANTIATE_TEST_SUITE_P(, EveryBackend,
                          testing::Values(Candidate{"cpu", "cpu", ""}, Candidate{"cuda", "cuda", ""},
                                          Candidate{"cuda_fp16", "cuda-fp16", ""},
+                                         Candidate{"winograd", "cuda", "kernels=winograd"},
                                          Candidate{"winograd_fp16", "cuda-fp16", "kernels=winograd"},
                                          Candidate{"cudnn", "cudnn", ""}, Candidate{"cudnn_fp16", "cudnn-fp16", ""}),
                          [](const auto& info) { return info.param.name; });

@@ -22,17 +22,17 @@ void set_taps_from_channel_0(Convolution& layer, float weight) {
 
 }  // namespace
 
+void scale_inside(Block& block, float factor) { enlarge(block.first, block.second, factor); }
+
 std::vector<Network> overflowing_networks(int filters) {
   constexpr float kFactor = 2e4F;
   std::vector<Network> networks;
   for (const int se_channels : {0, 8}) {
     const Network plain = seeded_network({.blocks = 2, .filters = filters, .se_channels = se_channels});
-    Block& first = networks.emplace_back(plain).blocks[0];
-    enlarge(first.first, first.second, 10 * kFactor);
+    scale_inside(networks.emplace_back(plain).blocks[0], 10 * kFactor);
     ScalarHead& value = networks.emplace_back(plain).value;
     enlarge(value.per_square, value.hidden, 5 * kFactor);
-    Block& second = networks.emplace_back(plain).blocks[1];
-    enlarge(second.first, second.second, kFactor * kFactor);  // the weights themselves
+    scale_inside(networks.emplace_back(plain).blocks[1], kFactor * kFactor);  // the weights themselves
   }
   return networks;
 }

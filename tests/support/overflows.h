@@ -6,6 +6,9 @@
 
 namespace torre::test {
 
+/// Multiplies the activations between the block's two layers. With ReLU, its result stays the same.
+void scale_inside(Block& block, float factor);
+
 /// ReLU commutes with scaling, so these compute what a plain network does, through numbers that fp16 lacks.
 std::vector<Network> overflowing_networks(int filters);
 

@@ -120,12 +120,10 @@ std::optional<std::string> obstacle_to(const std::string& backend, const std::st
     const Choice choice = choose_backends(parsed, this_machine()).choices.front();
     using Kind = KernelOptions::Kind;
     const Kind kind = parsed.kernels.kind;
-    if (kind == Kind::resident_portable) {
-      if (this_machine().images(*choice.gpu).compiled_for < kAmpere)
-        return "these kernels need a build and a GPU from sm_80 on";
-    } else if (kind > Kind::winograd && !this_machine().images(*choice.gpu).hopper) {
-      return "these kernels need an sm_90a build and GPU";
-    }
+    if (kind == Kind::any || kind == Kind::winograd) return {};
+    const Images images = this_machine().images(*choice.gpu);
+    if (images.compiled_for < kAmpere) return "these kernels need a build and a GPU from sm_80 on";
+    if (!parsed.kernels.forces_portable() && !images.hopper) return "these kernels need an sm_90a build and GPU";
   } catch (const Error& error) {
     return error.what();
   }

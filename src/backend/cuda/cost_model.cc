@@ -12,6 +12,9 @@ namespace {
 constexpr int kH100Multiprocessors = 132;
 constexpr int kWinogradChunk = 128;
 constexpr int kWideCublasChunk = 192;  // its products are not made in place, so no size stays in the cache
+constexpr int kWidestCachedSplit = 128;
+constexpr int kWideSplitChunk =
+    4 * kH100Multiprocessors;  // it comes from memory at any size, so it should pay for the filters
 constexpr int kFourierChunk = 384;
 constexpr int kWidestInLongChunks = 192;
 constexpr int kWidestCachedTower = 256;
@@ -53,7 +56,9 @@ double CostModel::time(const TowerPlan& plan, int chunk) const {
 /// The activations of one Fourier chunk or two Winograd chunks should stay in a large L2 cache, and a narrow tower
 /// needs many boards to fill the GPU.
 int CostModel::bulk_chunk(const TowerPlan& plan) const {
-  if (std::holds_alternative<WinogradPlan>(plan)) {
+  if (const auto* winograd = std::get_if<WinogradPlan>(&plan)) {
+    if (winograd->split)
+      return channels_ > kWidestCachedSplit ? kWideSplitChunk : kWinogradChunk * (kWidestCachedSplit / channels_);
     return channels_ > 256 && !device_.sm90a_kernels ? kWideCublasChunk : kWinogradChunk * std::max(1, 256 / channels_);
   }
   if (std::holds_alternative<FourierPlan>(plan))

@@ -25,11 +25,11 @@ constexpr int kSmallestGoodRing = 100 * 1024;
 constexpr int kOwnProductSharedBytes = 227 * 1024;
 constexpr int kProductStages = 8;
 constexpr int kRoomForTransforms = 16 * 1024;
-constexpr int kNarrowestSpreadOnSm90a = 448;  // below that, clusters are about as quick, with no further weights
+constexpr int kNarrowestSpreadOnSm90a = 384;  // below that, clusters are quicker
 constexpr int kFewTransforms = 32;            // so many blocks leave most of the GPU idle
 constexpr int kFewBoards = 264;               // up to here, cuBLAS's start costs more than its tiles save
 constexpr int kSmallestPiece = 64;
-constexpr size_t kFourierShareOfMemory = 4;  // its filters are nine times the plain ones
+constexpr size_t kSplitBytesOfPair = size_t{2} * kSplitParts * kWinogradPoints;  // of channels, in a layer's filters
 
 /// A wide tower comes in whole panels.
 int padded_channels(int filters) {
@@ -42,6 +42,11 @@ bool suits_fragments(const Network& network) {
     return block.se.has_value() == network.blocks.front().se.has_value() &&
            (!block.se || block.se->squeeze.outputs <= kSeHidden);
   });
+}
+
+/// Filters that only make a tower faster may take a quarter of the free memory.
+bool has_room_for(const DeviceFacts& device, const Network& network, size_t layer_bytes) {
+  return 2 * network.blocks.size() * layer_bytes <= device.free_bytes / 4;
 }
 
 /// The product works on whole tiles, so a large batch is cut where the fewest are wasted. A chunk costs one more.
@@ -66,7 +71,11 @@ Planner::Planner(const DeviceFacts& device, const Network& network, Precision pr
       has_own_product_(warp_products_ && device.sm90a_kernels && options.kernels.kind != Kind::winograd &&
                        device.gpu.shared_bytes_per_block >= kOwnProductSharedBytes &&
                        channels_ % product::kPanelChannels == 0 && channels_ >= kNarrowestOwnProduct &&
-                       product::slice_for(channels_) > 0) {
+                       product::slice_for(channels_) > 0),
+      splits_numbers_(precision == Precision::fp32 && device.sm90a_kernels && options.kernels.kind != Kind::winograd &&
+                      channels_ <= kMostSplitChannels &&
+                      (options.kernels.kind == Kind::winograd_sm90a ||
+                       has_room_for(device, network, kSplitBytesOfPair * channels_ * channels_))) {
   std::vector<TowerPlan> candidates = possible_plans(network, options.kernels);
   std::erase_if(candidates, [&](const TowerPlan& plan) { return !allows(options.kernels, plan); });
   if (candidates.empty()) {
@@ -91,7 +100,7 @@ Planner::Planner(const DeviceFacts& device, const Network& network, Precision pr
 }
 
 std::vector<TowerPlan> Planner::possible_plans(const Network& network, const KernelOptions& options) const {
-  std::vector<TowerPlan> plans = {WinogradPlan{}};
+  std::vector<TowerPlan> plans = {WinogradPlan{splits_numbers_}};
   if (!warp_products_ || !suits_fragments(network)) return plans;
   if (const std::optional<SpreadPlan> spread = spread_plan(options)) plans.emplace_back(*spread);
   if (device_.sm90a_kernels && options.kind != Kind::resident_portable) {
@@ -130,16 +139,15 @@ void Planner::add_sm90a_plans(const Network& network, const KernelOptions& optio
   }
   static_assert(fourier::kMostChannels >= resident::kMostChannels);
   const fourier::FilterLayout filters(channels_, channels_);
-  const size_t bytes = 2 * network.blocks.size() * filters.bytes();
   if (channels_ >= kNarrowestFourier && fourier::ProductLayout(filters, device_.gpu.shared_bytes_per_block).fits() &&
-      (options.kind == Kind::fourier || bytes <= device_.free_bytes / kFourierShareOfMemory)) {
+      (options.kind == Kind::fourier || has_room_for(device_, network, filters.bytes()))) {
     plans.emplace_back(FourierPlan{});
   }
 }
 
 bool Planner::allows(const KernelOptions& options, const TowerPlan& plan) const {
   const auto* resident = std::get_if<ResidentPlan>(&plan);
-  Kind kind = has_own_product_ ? Kind::winograd_sm90a : Kind::winograd;
+  Kind kind = has_own_product_ || splits_numbers_ ? Kind::winograd_sm90a : Kind::winograd;
   if (resident != nullptr) kind = resident->variant.winograd ? Kind::resident_winograd : Kind::resident;
   if (std::holds_alternative<FourierPlan>(plan)) kind = Kind::fourier;
   if (std::holds_alternative<PortablePlan>(plan)) kind = Kind::resident_portable;
@@ -214,6 +222,7 @@ TransformPlan Planner::transform(int channels, int se_hidden, int boards) const 
 }
 
 std::string Planner::describe(int chunk) const {
+  if (splits_numbers_) return "Winograd F(4x4), split cuBLAS product";
   if (runs<WinogradPlan>(chunk))
     return fmt::format("Winograd F(4x4), {} product", has_own_product_ ? "sm_90a" : "cuBLAS");
   if (runs<FourierPlan>(chunk)) return "Fourier 9x9";

@@ -14,7 +14,10 @@
 
 namespace torre::cuda {
 
+inline constexpr int kWinogradPoints = 36;
 inline constexpr int kMostTransformPairs = 128;
+inline constexpr int kSplitParts = 3;           // halves that stand for an fp32 number; see split_numbers.cuh
+inline constexpr int kMostSplitChannels = 512;  // a board's blocks are then one cluster
 
 /// How a Winograd transform shares out one board: `blocks` blocks each take 2 * `pairs` channels.
 struct TransformPlan {
@@ -63,6 +66,10 @@ class Planner {
 
   /// Whether the Winograd kernels multiply with the sm_90a product, not with cuBLAS.
   bool has_own_product() const { return has_own_product_; }
+
+  /// Whether they multiply fp32 numbers on tensor cores, as split_numbers.cuh has it.
+  bool splits_numbers() const { return splits_numbers_; }
+
   product::SharedLayout product_layout(int inputs, int slice) const;
   TransformPlan transform(int channels, int se_hidden, int boards) const;
 
@@ -80,6 +87,7 @@ class Planner {
   bool convolution_policy_;
   bool warp_products_;  // fp16, and the kernels have mma.sync
   bool has_own_product_;
+  bool splits_numbers_;
   int bulk_chunk_ = 0;  // the chunk size with the best throughput
   std::vector<TowerPlan> plans_;
 };

@@ -25,6 +25,8 @@ struct DeviceFacts {
 };
 
 struct WinogradPlan {
+  bool split = false;  // fp32 on tensor cores
+
   bool operator==(const WinogradPlan&) const = default;
 };
 

@@ -3,6 +3,8 @@
 // The kernels around the matrix products of a Winograd tower. A board is four tiles of 4x4 squares, and each tile is a
 // row of 36 matrices, one for each point.
 
+#include <span>
+
 #include "backend/cuda/launch.h"
 #include "backend/cuda/plan.h"
 #include "backend/cuda/product_layout.h"
@@ -11,7 +13,6 @@
 
 namespace torre::cuda {
 
-inline constexpr int kWinogradPoints = 36;
 inline constexpr int kTilesPerBoard = 4;
 inline constexpr int kStemChannels = 128;  // the input planes, padded
 inline constexpr int kSeRun = 8;           // squeeze-excitation weights are read this many at a time
@@ -22,6 +23,7 @@ struct PointArray {
   int rows = 0;
   int pitch = 0;
   bool in_panels = false;
+  float* units = nullptr;  // [board], in a tower that splits its numbers; products keep their activations'
 };
 
 /// Transformed filters, padded: [point][output][input] for cuBLAS, or in slices as product_layout.h says.
@@ -29,9 +31,11 @@ struct PointFilters {
   gpu::DeviceArray values;
   int inputs = 0;
   int outputs = 0;
-  int slice = 0;  // 0 for cuBLAS
+  int slice = 0;   // 0 for cuBLAS
+  float unit = 0;  // 0 unless they are split
 
-  constexpr int per_point() const { return inputs * (slice > 0 ? slice * product::kBlocksPerPoint : outputs); }
+  constexpr int pitch() const { return unit > 0 ? kSplitParts * inputs : inputs; }
+  constexpr int per_point() const { return pitch() * (slice > 0 ? slice * product::kBlocksPerPoint : outputs); }
 };
 
 struct DeviceSqueezeExcitation {
@@ -55,6 +59,9 @@ struct Transform {
   void* activations = nullptr;  // [board][square][channel], if they are to be kept; may be `skip`
   PointArray transformed;       // if a product follows; may be `products`
 };
+
+/// For PointFilters::unit.
+float unit_of_split_filters(std::span<const float> filters);
 
 /// `filters` is [output][input][3][3], and `to` has been cleared.
 void transform_filters(const float* filters, int inputs, int outputs, const PointFilters& to, cudaStream_t stream);

@@ -31,14 +31,17 @@ DeviceSqueezeExcitation upload(const SqueezeExcitation& se, int channels, Precis
 WinogradTower::WinogradTower(const Network& network, const Planner& planner, Precision precision, gpu::Arena& arena)
     : planner_(planner),
       in_place_(planner.has_own_product()),
+      parts_(planner.splits_numbers() ? kSplitParts : 1),
       widest_(std::max(planner.channels(), kStemChannels)),
       precision_(precision),
+      operands_(planner.splits_numbers() ? Precision::fp16 : precision),
       nonlinearity_(nonlinearity_of(network.activation)) {
   const int channels = planner.channels();
   const gpu::DeviceArray staging = arena.zeros(size_t{9} * widest_ * widest_, Precision::fp32);
   const auto add = [&](Role role, const Convolution& convolution, int inputs, int outputs) {
     PointFilters filters{{}, inputs, outputs, in_place_ ? product::slice_for(outputs) : 0};
-    filters.values = arena.zeros(size_t{kWinogradPoints} * filters.per_point(), precision);
+    if (planner.splits_numbers()) filters.unit = arena.measuring() ? 1 : unit_of_split_filters(convolution.weights);
+    filters.values = arena.zeros(size_t{kWinogradPoints} * filters.per_point(), operands_);
     layers_.push_back({role, filters, arena.upload(convolution.bias, outputs, Precision::fp32).as<float>(), {}});
     if (arena.measuring()) return;
     arena.copy(staging.data, std::as_bytes(std::span(convolution.weights)));
@@ -63,22 +66,24 @@ int WinogradTower::rows_for(int boards) const {
 
 WinogradTower::Buffers WinogradTower::allocate(int capacity, gpu::Arena& arena) const {
   const size_t count = size_t{kWinogradPoints} * rows_for(capacity) * widest_;
-  const gpu::DeviceArray transformed = arena.zeros(count, precision_);
+  const gpu::DeviceArray transformed = arena.zeros(parts_ * count, operands_);
   size_t sums = 0;
   for (const Layer& layer : layers_) {
     const TransformPlan plan = planner_.transform(layer.filters.outputs, layer.se.hidden, 1);
     sums = std::max<size_t>(sums, plan.squeezes_apart ? plan.blocks * layer.se.hidden : 0);
   }
   return {transformed, in_place_ ? transformed : arena.zeros(count, precision_),
-          arena.zeros(sums * capacity, Precision::fp32)};
+          arena.zeros(sums * capacity, Precision::fp32),
+          arena.zeros(planner_.splits_numbers() ? capacity : 0, Precision::fp32)};
 }
 
 void WinogradTower::enqueue(const Request* requests, int boards, const Buffers& buffers, gpu::DeviceArray trunk,
                             gpu::DeviceArray policy, const gpu::Blas& blas, const Queue& queue) const {
   const auto points = [&](gpu::DeviceArray values, int channels) {
-    return PointArray{values, rows_for(boards), in_place_ ? widest_ : channels, in_place_};
+    return PointArray{values, rows_for(boards), in_place_ ? widest_ : channels, in_place_, buffers.units.as<float>()};
   };
-  transform_requests(requests, boards, points(buffers.transformed, kStemChannels), queue.stream);
+  const auto operands = [&](int channels) { return points(buffers.transformed, parts_ * channels); };
+  transform_requests(requests, boards, operands(kStemChannels), queue.stream);
   for (const Layer& layer : layers_) {
     const int outputs = layer.filters.outputs;
     Transform transform;
@@ -91,9 +96,9 @@ void WinogradTower::enqueue(const Request* requests, int boards, const Buffers& 
     if (layer.role == Role::closes_block) transform.skip = trunk.data;
     if (layer.role != Role::policy_output) transform.nonlinearity = nonlinearity_;
     if (layer.role != Role::inner) transform.activations = (layer.role == Role::policy_output ? policy : trunk).data;
-    if (&layer != &layers_.back()) transform.transformed = points(buffers.transformed, outputs);
+    if (&layer != &layers_.back()) transform.transformed = operands(outputs);
 
-    multiply(layer.filters, points(buffers.transformed, layer.filters.inputs), transform.products, blas, queue);
+    multiply(layer.filters, operands(layer.filters.inputs), transform.products, blas, queue);
     transform_between_products(transform, planner_.transform(outputs, layer.se.hidden, boards), queue);
   }
 }
@@ -106,11 +111,12 @@ void WinogradTower::multiply(const PointFilters& filters, const PointArray& from
     };
     blas.multiply({from.rows,
                    filters.outputs,
-                   filters.inputs,
+                   filters.pitch(),
                    kWinogradPoints,
                    matrix(from),
-                   {filters.values, filters.inputs, filters.per_point()},
-                   matrix(to)});
+                   {filters.values, filters.pitch(), filters.per_point()},
+                   matrix(to),
+                   filters.unit > 0 ? filters.unit : 1});
     return;
   }
   multiply_in_place({from.values.data, from.rows / product::kTileRows, from.pitch, filters.inputs, filters.outputs,

@@ -15,6 +15,7 @@ class WinogradTower {
     gpu::DeviceArray transformed;
     gpu::DeviceArray products;
     gpu::DeviceArray partial_sums;
+    gpu::DeviceArray units;
   };
 
   WinogradTower(const Network& network, const Planner& planner, Precision precision, gpu::Arena& arena);
@@ -41,8 +42,10 @@ class WinogradTower {
 
   const Planner& planner_;
   bool in_place_;  // with torre's own product, not cuBLAS's
+  int parts_;      // kSplitParts, or 1
   int widest_;
   Precision precision_;
+  Precision operands_;
   Nonlinearity nonlinearity_;
   std::vector<Layer> layers_;
 };

@@ -42,7 +42,13 @@ std::vector<std::string> portable_plans(int filters) {
   return plans;
 }
 
-void expect_reference_answers(int filters, const std::vector<std::string>& plans) {
+void expect_split_answers(const Network& network, const Samples& samples, const std::vector<Result>& expected) {
+  Evaluator evaluator =
+      evaluator_for(std::make_shared<const Network>(network), "cuda", "kernels=winograd-sm90a,max_batch=64");
+  for (const size_t batch : {15, 51, 1}) EXPECT_TRUE(agree(samples.evaluate(evaluator, batch), expected, false));
+}
+
+void expect_reference_answers(int filters, const std::vector<std::string>& plans, bool split_too = false) {
   const Samples samples;
   const NetworkRecipe recipes[] = {{.blocks = 2, .filters = filters, .se_channels = 32},
                                    {.blocks = 1,
@@ -63,6 +69,7 @@ void expect_reference_answers(int filters, const std::vector<std::string>& plans
         EXPECT_TRUE(agree(samples.evaluate(evaluator, batch), expected, true)) << options;
       EXPECT_EQ(evaluator.redone_in_fp32(), 0) << options;
     }
+    if (split_too) expect_split_answers(*network, samples, expected);
   }
 }
 
@@ -85,7 +92,7 @@ class PortableKernels : public testing::TestWithParam<int> {};
 
 TEST_P(Sm90aKernels, MatchTheReferenceInEveryVariant) {
   if (const auto obstacle = obstacle_to("cuda-fp16", "kernels=resident")) GTEST_SKIP() << *obstacle;
-  expect_reference_answers(GetParam(), sm90a_plans(GetParam()));
+  expect_reference_answers(GetParam(), sm90a_plans(GetParam()), true);
 }
 
 TEST_P(PortableKernels, MatchTheReferenceInEveryVariant) {
@@ -97,6 +104,29 @@ TEST(Sm90aTowers, NoticeOverflows) {
   if (const auto obstacle = obstacle_to("cuda-fp16", "kernels=resident")) GTEST_SKIP() << *obstacle;
   expect_overflows_to_be_redone(kNarrowestInPanels,
                                 {"kernels=fourier", "kernels=winograd-sm90a", "kernels=resident-winograd"});
+}
+
+TEST(Sm90aSplit, KeepsItsAccuracyAtEveryScale) {
+  if (const auto obstacle = obstacle_to("cuda", "kernels=winograd-sm90a")) GTEST_SKIP() << *obstacle;
+  const Samples samples;
+  const Network plain = seeded_network({.blocks = 2, .filters = kNarrowestInPanels});
+  const std::vector<Result> expected = samples.reference(plain);
+  for (const float factor : {1e-20F, 1e-7F, 3.F, 1e7F, 1e20F}) {
+    SCOPED_TRACE(factor);
+    Network network = plain;
+    for (Block& block : network.blocks) scale_inside(block, factor);
+    expect_split_answers(network, samples, expected);
+  }
+}
+
+/// Such a squeeze runs in one block for a narrow tower, and in a launch of its own for a wide one.
+TEST(Sm90aSplit, RunsAnExcitationTooWideForACluster) {
+  if (const auto obstacle = obstacle_to("cuda", "kernels=winograd-sm90a")) GTEST_SKIP() << *obstacle;
+  const Samples samples;
+  for (const int filters : {256, 320}) {
+    const Network network = seeded_network({.blocks = 1, .filters = filters, .se_channels = 300});
+    expect_split_answers(network, samples, samples.reference(network));
+  }
 }
 
 TEST(PortableTower, NoticesOverflows) {

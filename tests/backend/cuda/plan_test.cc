@@ -93,13 +93,30 @@ TEST(Plan, TransformsCoverTheChannelsWithWholeWarps) {
   }
 }
 
-TEST(Plan, OnlyFp16OnSm90aHasTheFasterKernels) {
+TEST(Plan, OnlySm90aHasTheFasterKernels) {
   const std::string portable = "Winograd F(4x4), cuBLAS product";
   EXPECT_EQ(plan(kP100, shape(256)).describe(1), portable);
-  EXPECT_EQ(plan(kH100, shape(256), "", Precision::fp32).describe(1), portable);
   EXPECT_EQ(plan(kH100, shape(256), "kernels=winograd").describe(1), portable);
   EXPECT_THROW(plan(kP100, shape(256), "kernels=resident"), Error);
   EXPECT_THROW(plan(kH100, shape(256), "slice=96"), Error);
+}
+
+TEST(Plan, SplitsFp32NumbersOnSm90aWhereABoardIsOneCluster) {
+  const auto splits = [](const DeviceFacts& device, int filters, const char* options = "") {
+    return plan(device, shape(filters), options, Precision::fp32).splits_numbers();
+  };
+  for (int filters = 8; filters <= 1024; filters += 8) {
+    const Planner planner = plan(kH100, shape(filters), "", Precision::fp32);
+    ASSERT_EQ(planner.splits_numbers(), filters <= kMostSplitChannels);
+    ASSERT_TRUE(!planner.splits_numbers() || planner.transform(planner.channels(), 0, 1).blocks <= 8) << filters;
+  }
+  DeviceFacts crowded = kH100;
+  crowded.free_bytes = kGigabyte / 16;
+  EXPECT_FALSE(splits(crowded, 256));
+  EXPECT_TRUE(splits(crowded, 256, "kernels=winograd-sm90a"));
+  EXPECT_FALSE(splits(kH100, 256, "kernels=winograd"));
+  EXPECT_FALSE(splits(kRtx3060, 256));
+  EXPECT_FALSE(plan(kH100, shape(256)).splits_numbers());
 }
 
 TEST(Plan, SplitsSmallBatchesAndTransformsLargeOnes) {
