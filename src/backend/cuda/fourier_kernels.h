@@ -11,16 +11,15 @@
 
 namespace torre::cuda::fourier {
 
-/// One layer's products, in place.
+/// One layer's products. `from` and `to` are different spectra.
 struct Product {
   int tiles;
-  uint32_t* spectra;
+  const uint32_t* from;
+  uint32_t* to;
   FilterLayout shape;
   const uint32_t* filters;
   ProductLayout layout;
   unsigned* early_blocks;  // counts up from 0; null unless there are more than kEarlyTiles
-  unsigned* readers;       // [reader_count_place()], counting on from layer to layer
-  unsigned readers_wanted;
 };
 
 /// Everything between two products: inverse transform, bias, squeeze-excitation, skip, nonlinearity, transform.

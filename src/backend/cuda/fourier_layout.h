@@ -42,10 +42,6 @@ constexpr unsigned spectrum_place(unsigned board, unsigned channel) {
   return board / kTileBoards * kTileWords + place_in_panels(board % kTileBoards, channel, kPanelWords);
 }
 
-/// The products overwrite their point of a tile, once every block that shares the point has counted itself as having
-/// read it. Each count has a sector of the cache to itself.
-constexpr int reader_count_place(int tile, int point) { return (tile * kPoints + point) * 8; }
-
 /// The product's blocks end at different times. Those that are left would keep a transform waiting, so it starts on the
 /// first tiles as soon as every block has counted them as stored.
 inline constexpr int kEarlyTiles = 2;

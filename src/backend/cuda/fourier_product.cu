@@ -7,9 +7,6 @@
 
 // A block multiplies every tile of boards by one piece of the filters in each round. Two warpgroups take every other
 // tile, and the warps of a third serve them.
-//
-// The blocks of a point wait for each other. They are neighbours in the grid, so where the GPU has no room for all
-// blocks, whole points still run and make room. Clusters would promise that, but an H100 runs 39 of three, not 41.
 
 namespace torre::cuda::fourier {
 namespace {
@@ -85,14 +82,14 @@ __device__ void fetch_boards(const Product& product, Address memory, int warpgro
   wait_for_earlier_kernels();
   if (!product.early_blocks) let_next_kernel_start();
   for_each_piece(product, [&](int, int piece) {
-    const uint32_t* point = product.spectra + piece / product.shape.slices * kPointWords;
+    const uint32_t* point = product.from + piece / product.shape.slices * kPointWords;
     for (int tile = warpgroup; tile < product.tiles; tile += 2) {
       const uint32_t* from = point + tile * kTileWords;
 #pragma unroll 1
       for (int panel = 0; panel < product.shape.panels(); ++panel, from += kPanelWords, ring.advance()) {
         ring.wait_until_emptied();
         arrive_expecting(ring.filled(), kStageBytes);
-        copy_from_global(ring.stage(), from, kStageBytes, ring.filled());
+        copy_once_from_global(ring.stage(), from, kStageBytes, ring.filled());
       }
     }
   });
@@ -119,7 +116,7 @@ template <int Slice>
 __device__ __forceinline__ void store_tile(const Product& product, int piece, int tile, const Sums<Slice>& sums) {
   const int first = piece % product.shape.slices * Slice;
   const int board = tile * kTileBoards + threadIdx.x % kWarpgroup / kWarp * 16 + lane() / 4;
-  uint32_t* point = product.spectra + piece / product.shape.slices * kPointWords;
+  uint32_t* point = product.to + piece / product.shape.slices * kPointWords;
 #pragma unroll
   for (int column = 0; column < Slice; column += 16) {
     const bool whole = column + 16 <= Slice;
@@ -153,7 +150,6 @@ __device__ __forceinline__ void multiply_tiles(const Product& product, Address m
       const auto give_back_panel = [&](int panel) {
         if (lane() == 0 && tile + 2 >= product.tiles) arrive(memory + layout.panels_emptied + panel * kBarrierBytes);
       };
-      unsigned* readers = product.readers + reader_count_place(tile, piece / product.shape.slices);
       Sums<Slice> sums;
       pin(sums.real), pin(sums.imaginary);
 #pragma unroll 1
@@ -169,7 +165,6 @@ __device__ __forceinline__ void multiply_tiles(const Product& product, Address m
         if (tile == 1 && panel + kLag == product.shape.panels()) wait_for_turn(1 + round);
         uint4 plain[kSteps], other[kSteps];
         ring.wait_until_filled();
-        if (panel + 1 == product.shape.panels() && threadIdx.x % kWarpgroup == 0) count_unordered(readers);
 #pragma unroll
         for (int i = 0; i < kSteps; ++i) plain[i] = load_matrices(ring.stage() + (first_run ^ i * kStepBytes));
         if (tile < 2) wait_for_phase(memory + layout.panels_filled + panel * kBarrierBytes, round % 2);
@@ -189,7 +184,6 @@ __device__ __forceinline__ void multiply_tiles(const Product& product, Address m
       wait_for_products<0>();
       pin(sums.real), pin(sums.imaginary);
       give_back_panel(product.shape.panels() - 1);
-      wait_for_unordered_count(readers, product.readers_wanted);
       store_tile(product, piece, tile, sums);
       if (product.early_blocks && tile < kEarlyTiles && piece + gridDim.x >= product.shape.pieces()) {
         arrive_without_waiting<kEarlyTileThreads>(kEarlyTilesStored);

@@ -60,45 +60,39 @@ FourierTower::FourierTower(const Network& network, int channels, const Gpu& gpu,
 
 FourierTower::Buffers FourierTower::allocate(int capacity, gpu::Arena& arena) const {
   const size_t halves = size_t{2} * kTileWords * divide_up(capacity, kTileBoards);
-  return {arena.zeros(halves, Precision::fp16), arena.zeros(size_t{kSquares} * capacity * channels_, Precision::fp16),
-          static_cast<unsigned*>(arena.zeroed_bytes(count_bytes(capacity)))};
-}
-
-size_t FourierTower::count_bytes(int boards) const {
-  return (layers_.size() + reader_count_place(divide_up(boards, kTileBoards), 0)) * sizeof(unsigned);
+  return {{arena.zeros(halves, Precision::fp16), arena.zeros(halves, Precision::fp16)},
+          arena.zeros(size_t{kSquares} * capacity * channels_, Precision::fp16),
+          static_cast<unsigned*>(arena.zeroed_bytes(layers_.size() * sizeof(unsigned)))};
 }
 
 void FourierTower::enqueue_requests(const Request* requests, int boards, const Buffers& buffers,
                                     cudaStream_t stream) const {
-  gpu::check(cudaMemsetAsync(buffers.counts, 0, count_bytes(boards), stream), "clearing counts");
-  transform({boards, kStemChannels, basis_, requests, buffers.spectra.as<uint32_t>(), true}, gpu_.multiprocessors,
-            {stream});
+  gpu::check(cudaMemsetAsync(buffers.early_blocks, 0, layers_.size() * sizeof(unsigned), stream), "clearing counts");
+  transform({boards, kStemChannels, basis_, requests, buffers.spectra.front().as<uint32_t>(), true},
+            gpu_.multiprocessors, {stream});
 }
 
 void FourierTower::enqueue(int boards, const Buffers& buffers, gpu::DeviceArray trunk, gpu::DeviceArray policy,
                            const Queue& queue) const {
-  auto* spectra = buffers.spectra.as<uint32_t>();
-  unsigned readers = 0;
+  const auto spectra = [&](size_t layer) { return buffers.spectra[layer % 2].as<uint32_t>(); };
   for (size_t i = 0; i < layers_.size(); ++i) {
     const Layer& layer = layers_[i];
     const int tiles = divide_up(boards, kTileBoards);
-    unsigned* early_blocks = tiles > kEarlyTiles ? buffers.counts + i : nullptr;
-    readers += layer.shape.slices;
+    unsigned* early_blocks = tiles > kEarlyTiles ? buffers.early_blocks + i : nullptr;
     // The first product follows another launch, so it cannot start early.
     multiply({tiles,
-              spectra,
+              spectra(i),
+              spectra(i + 1),
               layer.shape,
               layer.filters,
               {layer.shape, gpu_.shared_bytes_per_block},
-              early_blocks,
-              buffers.counts + layers_.size(),
-              readers},
+              early_blocks},
              i == 0 ? Queue{queue.stream} : queue);
     Transform step = layer.after;
     step.boards = boards;
     step.early_blocks = early_blocks;
     step.product_blocks = layer.shape.blocks();
-    step.spectra = spectra;
+    step.spectra = spectra(i + 1);
     step.product_follows = i + 1 < layers_.size();
     step.skip = buffers.skip.data;
     if (!step.product_follows) step.activations = policy.data;

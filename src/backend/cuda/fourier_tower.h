@@ -13,9 +13,9 @@ namespace torre::cuda {
 class FourierTower {
  public:
   struct Buffers {
-    gpu::DeviceArray spectra;
+    std::array<gpu::DeviceArray, 2> spectra;  // a product goes from one to the other
     gpu::DeviceArray skip;
-    unsigned* counts = nullptr;  // each layer's early blocks, then the products' readers
+    unsigned* early_blocks = nullptr;  // [layer]
   };
 
   FourierTower(const Network& network, int channels, const Gpu& gpu, gpu::Arena& arena);
@@ -35,8 +35,6 @@ class FourierTower {
     uint32_t* filters;
     fourier::Transform after;  // what is the same for every launch
   };
-
-  size_t count_bytes(int boards) const;
 
   int channels_;
   Gpu gpu_;

@@ -67,16 +67,6 @@ __device__ inline void wait_for_count(const unsigned* count, unsigned wanted) {
     asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(count) : "memory");
 }
 
-/// These two order no accesses but those that have ended before the count, and those that start after the wait.
-__device__ inline void count_unordered(unsigned* count) {
-  asm volatile("red.relaxed.gpu.global.add.u32 [%0], 1;" ::"l"(count) : "memory");
-}
-
-__device__ inline void wait_for_unordered_count(const unsigned* count, unsigned wanted) {
-  for (unsigned seen = 0; seen < wanted;)
-    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(count) : "memory");
-}
-
 /// Makes this thread's ordinary writes to shared memory visible to wgmma and to bulk copies.
 __device__ inline void fence_for_async_readers() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 

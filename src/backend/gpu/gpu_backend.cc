@@ -5,7 +5,6 @@
 #include <limits>
 #include <map>
 #include <mutex>
-#include <utility>
 
 #include "backend/batching.h"
 
@@ -45,8 +44,7 @@ class Turnstile {
     cudaEvent_t older = ended_[passed_++ % ended_.size()].get();
     cudaEvent_t newer = ended_[passed_ % ended_.size()].get();
     check(cudaStreamWaitEvent(stream, older), "ordering chunks");
-    const bool follows_lone = std::exchange(newer_is_lone_, most_at_once == 1);
-    if (most_at_once == 1 || follows_lone) check(cudaStreamWaitEvent(stream, newer), "ordering chunks");
+    if (most_at_once == 1) check(cudaStreamWaitEvent(stream, newer), "ordering chunks");
     launch();
     check(cudaEventRecord(older, stream), "ordering chunks");
   }
@@ -55,7 +53,6 @@ class Turnstile {
   std::mutex mutex_;
   std::array<Event, 2> ended_ = {make_event(), make_event()};
   size_t passed_ = 0;
-  bool newer_is_lone_ = false;  // it wants no launch beside it, earlier or later
 };
 
 class GpuLane final : public Lane {
