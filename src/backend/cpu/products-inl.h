@@ -23,23 +23,30 @@ inline constexpr int kBlockRows = HWY_TARGET == HWY_SSE4 ? 3 : 6;
 inline constexpr int kPanelColumns = kLanes == kLineFloats ? 4 * kLanes : kLineFloats;
 
 /// For each input, a block that has the panel to itself prefetches as much as it reads, and any other one line.
+/// Without the pragmas GCC unrolls too late to drop the array, and stores every sum on every input, at half the speed.
 template <int kRows, int kColumns, bool kAlone>
 void multiply_block(Matrix x, Panel panel, const float* upcoming, Matrix y) {
   constexpr int kVectors = kColumns / kLanes;
   constexpr int kPrefetched = kAlone ? kColumns : kLineFloats;
   Vector sums[kRows][kVectors];
-  for (auto& row : sums) {
-    for (Vector& sum : row) sum = all(0);
+  HWY_UNROLL(6)
+  for (int row = 0; row < kRows; ++row) {
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) sums[row][v] = all(0);
   }
   for (ptrdiff_t input = 0; input < panel.inputs; ++input) {
     for (int c = 0; c < kPrefetched; c += kLineFloats) hwy::Prefetch(upcoming + input * kPrefetched + c);
     Vector weights[kVectors];
     for (int v = 0; v < kVectors; ++v) weights[v] = load(panel.weights + input * kColumns + v * kLanes);
+    HWY_UNROLL(6)
     for (int row = 0; row < kRows; ++row) {
+      HWY_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) sums[row][v] = add_scaled(sums[row][v], x.row(row)[input], weights[v]);
     }
   }
+  HWY_UNROLL(6)
   for (int row = 0; row < kRows; ++row) {
+    HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) store(sums[row][v], y.row(row) + v * kLanes);
   }
 }
