@@ -46,6 +46,13 @@ def _remedy(toolkit: Toolkit, request: Request, host: Host) -> str:
     return remedies.install_gcc(host, int(newest[1])) if newest else "install g++, or pass -Dnvcc_ccbin=PATH"
 
 
+def _refusal(toolkit: Toolkit, ccbin: Path, complaint: str) -> str:
+    """nvcc's own words go on to offer a flag that may give wrong results."""
+    if "unsupported GNU version" in complaint:
+        return f"{ccbin} is too new a GCC for CUDA {versions.show(toolkit.version)}"
+    return f"{toolkit.nvcc.path} fails with the host compiler {ccbin}: {complaint}"
+
+
 def find(
     toolkit: Toolkit, targets: Sequence[Target], request: Request, host: Host, scratch: Path, trail: Trail
 ) -> Path:
@@ -62,8 +69,7 @@ def find(
         command = flags.nvcc_command(toolkit, ccbin, targets[:1], host)
         outcome = process.run(command + source, host.env, process.COMPILE_SECONDS, scratch)
         if outcome.failure:
-            what = f"{toolkit.nvcc.path} fails with the host compiler {ccbin}: {outcome.complaint}"
-            refusals.append(Problem(Cause.HOST_COMPILER, what, remedy))
+            refusals.append(Problem(Cause.HOST_COMPILER, _refusal(toolkit, ccbin, outcome.complaint), remedy))
             continue
         trail.rejected += refusals
         command = flags.nvcc_command(toolkit, ccbin, targets, host)

@@ -11,8 +11,7 @@ from .problem import quoted
 from .versions import Version, read_text, show
 
 _FAMILIES = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf", "suse": "zypper", "arch": "pacman"}
-# Later releases of cuDNN want a newer driver than CUDA 13.0 does.
-_WHEELS = "pip install 'cuda-toolkit[nvcc,cudart,cublas,cccl,crt,nvvm]==13.0.*' 'nvidia-cudnn-cu13<9.26'"
+_WHEELS = "pip install 'cuda-toolkit[nvcc,cudart,cublas,cccl,crt,nvvm]==13.5.*' nvidia-cudnn-cu13"
 
 
 def package_manager(host: Host) -> str:

@@ -51,7 +51,7 @@ class CompileChecks(Machine):
         self.set_paths("PATH", "old")
         answer = self.check()
         self.assertEqual(answer["nvcc_command"][1:3], ["-ccbin", str(self.root / "old/g++-11")])
-        self.assertIn("unsupported GNU version", answer["summary"]["Passed over"][0])
+        self.assertIn("c++ is too new a GCC for CUDA 12", answer["summary"]["Passed over"][0])
         self.assert_problem(self.check("--nvcc-ccbin=c++"), "host-compiler", "-Dnvcc_ccbin=", fatal=True)
 
     def test_no_accepted_host_compiler_says_which_to_install(self):
