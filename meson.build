@@ -2,19 +2,32 @@ project(
   'torre',
   'cpp',
   version: '0.1.0',
-  meson_version: '>=1.0.1',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+  meson_version: '>=1.3.0',
+  default_options: ['cpp_std=c++23', 'buildtype=release', 'warning_level=2'],
 )
+
+cxx = meson.get_compiler('cpp')
+# Clang takes its standard library from a GCC, so the library is asked, and not the compiler.
+gcc_release = cxx.get_define('_GLIBCXX_RELEASE', prefix: '#include <cstddef>')
+if gcc_release != '' and gcc_release.to_int() < 16
+  error(
+    'torre needs GCC 16 or later, and @0@ has the library of GCC @1@.'.format(' '.join(cxx.cmd_array()), gcc_release),
+    'Delete the build folder, and set up again with CXX=g++-16',
+  )
+endif
+# A build folder keeps the standard that it was made with, and a parent's command line overrides the default above.
+if get_option('cpp_std').split('++')[-1] in ['none', '11', '14', '17', '20', '2a']
+  error('torre needs C++23: pass -D@0@cpp_std=c++23'.format(meson.is_subproject() ? 'torre:' : ''))
+endif
 
 threads_dep = dependency('threads')
 zlib_dep = dependency('zlib')
 zstd_dep = dependency('libzstd')
-fmt_dep = dependency('fmt')
 cli11_dep = dependency('CLI11')
 json_dep = dependency('nlohmann_json')
 highway_dep = dependency('libhwy', version: '>=1.0.3')
 # protozero installs neither a pkg-config file nor a CMake package.
-has_protozero = meson.get_compiler('cpp').has_header('protozero/pbf_reader.hpp')
+has_protozero = cxx.has_header('protozero/pbf_reader.hpp')
 protozero_dep = has_protozero ? declare_dependency() : dependency('protozero')
 
 # The probe's options follow only those of the top-level project, so torre hands over its own where they were set.

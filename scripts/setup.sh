@@ -11,6 +11,8 @@ PATH=$venv/bin:$PATH
 say() { echo "torre set-up: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
 at_least() { printf '%s\n' "$1" "$2" | sort --version-sort --check=quiet; }
+# Left alone, Clang takes the standard library of the distribution's GCC, which may be too old.
+clang_flag_for_gcc() { echo "--gcc-install-dir=$(dirname "$(g++ -print-libgcc-file-name)")"; }
 
 as_root() {
   if [[ $(id -u) == 0 ]]; then
@@ -49,6 +51,7 @@ apt_install() {
   for package in "${wanted[@]}"; do
     if apt-cache show "$package" &>/dev/null; then offered+=("$package"); fi
   done
+  ((${#offered[@]})) || return 0
   say "installing: ${offered[*]}"
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove "${offered[@]}"
 }
@@ -83,7 +86,6 @@ missing_libraries() {
     pkg-config --exists "$module" 2>/dev/null || echo "$package"
   done <<'TABLE'
 libcli11-dev        CLI11          CLI/CLI.hpp
-libfmt-dev          fmt            fmt/format.h
 libgtest-dev        gtest          gtest/gtest.h
 libhwy-dev          libhwy         hwy/highway.h
 libprotozero-dev    protozero      protozero/pbf_reader.hpp
@@ -101,10 +103,14 @@ install_missing() {
     [[ -z $tools ]] || exit 1
     say "going on, and Meson will download the libraries that it does not find"
   fi
-  at_least 1.0.1 "$(meson --version)" || pip_install 'meson>=1.0.1'
-  if [[ -z ${CXX:-} ]] && ! at_least 12 "$(c++ -dumpversion)"; then
-    have g++-12 || apt_install g++-12
-    export CXX=g++-12
+  at_least 1.3.0 "$(meson --version)" || pip_install --upgrade meson
+  if [[ -z ${CXX:-} ]] && ! at_least 16 "$(c++ -dumpversion)"; then
+    have g++-16 || apt_install g++-16 || true
+    if ! have g++-16; then
+      say "torre needs GCC 16 or later, and c++ is $(c++ -dumpversion): install it, and name it in CXX"
+      exit 1
+    fi
+    export CXX=g++-16
   fi
 }
 

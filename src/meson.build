@@ -1,4 +1,6 @@
-base_dep = declare_dependency(include_directories: '.', dependencies: [fmt_dep, threads_dep])
+# std::format treats text as UTF-8 only if the literals are.
+utf8 = cxx.get_argument_syntax() == 'msvc' ? ['/utf-8'] : []
+base_dep = declare_dependency(include_directories: '.', compile_args: utf8, dependencies: threads_dep)
 
 subdir('platform')
 subdir('chess')

@@ -13,6 +13,7 @@ jobs:
   architectures:
     name: Kernels for every architecture of CUDA ${{ matrix.cuda }}
     runs-on: ubuntu-24.04
+    container: gcc:16
     strategy:
       fail-fast: false
       matrix:
@@ -26,6 +27,7 @@ jobs:
 
   probe-linux:
     runs-on: ubuntu-24.04
+    container: gcc:16
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
@@ -43,12 +45,13 @@ jobs:
 
   tests:
     runs-on: ubuntu-24.04
+    container: gcc:16
     steps:
       - uses: actions/checkout@v4
       - run: scripts/test
 
-  # Set the repository variable GPU_RUNNER to the label of a runner that has a GPU and a toolkit. Pull requests are left
-  # out, because they would run anyone's code on it.
+  # Set the repository variable GPU_RUNNER to the label of a runner that has a GPU, a toolkit and GCC 16. Pull requests
+  # are left out, because they would run anyone's code on it.
   gpu:
     if: vars.GPU_RUNNER != '' && github.event_name != 'pull_request'
     runs-on: ${{ vars.GPU_RUNNER }}

@@ -2,7 +2,8 @@
 #include <torre.h>
 
 #include <algorithm>
-#include <iostream>
+#include <cstdio>
+#include <print>
 #include <vector>
 
 int main(int argc, char** argv) try {
@@ -20,10 +21,9 @@ int main(int argc, char** argv) try {
   std::future<void> done = evaluator.submit(batch, evaluations);
   done.get();  // an engine would gather its next batch first
 
-  const auto best = std::max_element(policy.begin(), policy.end());
-  std::cout << torre::chess::to_uci(moves[best - policy.begin()]) << " p " << *best << " q " << evaluations[0].q
-            << '\n';
+  const auto best = std::ranges::max_element(policy);
+  std::println("{} p {:g} q {:g}", torre::chess::to_uci(moves[best - policy.begin()]), *best, evaluations[0].q);
 } catch (const torre::Error& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

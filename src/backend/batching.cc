@@ -1,9 +1,8 @@
 #include "backend/batching.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
+#include <format>
 
 #include "platform/error.h"
 #include "platform/rounding.h"
@@ -25,7 +24,7 @@ MemoryPlan fit_to_memory(size_t free_bytes, size_t weight_bytes, const std::func
   const size_t fixed = weight_bytes + kLibraryReserve;
   const size_t least = fixed + lane_bytes(1);
   if (least > free_bytes) {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "the network needs {} MiB of GPU memory but {} MiB are free: close other programs that use the GPU, "
         "or take a smaller network or --backend cpu",
         divide_up(least, kMebibyte), free_bytes / kMebibyte));

@@ -1,9 +1,9 @@
 #include "backend/choice.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
+#include <ranges>
 #include <string_view>
 
 #include "platform/error.h"
@@ -21,18 +21,15 @@ constexpr int kCudnn911 = 91100;
 constexpr int kBlackwell = 100;
 constexpr int kFirstCudaForBlackwell = 12080;
 
-/// fmt::join does the same, but GCC 12 warns about it falsely.
-std::string joined(const std::vector<std::string>& parts, const char* separator) {
-  std::string text;
-  for (const std::string& part : parts) text += (text.empty() ? "" : separator) + part;
-  return text;
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+  return parts | std::views::join_with(separator) | std::ranges::to<std::string>();
 }
 
 /// fp16 pays only on tensor cores. These Turing cards share capability 7.5 with the RTX 20 series but have none.
 bool has_tensor_cores(const Gpu& gpu) {
   constexpr std::array<std::string_view, 11> kWithout = {"GTX 16", "MX450", "MX550", "T400",  "T500",    "T550",
                                                          "T600",   "T1000", "T1200", "T2000", "CMP 30HX"};
-  const auto in_name = [&](std::string_view model) { return gpu.name.find(model) != std::string::npos; };
+  const auto in_name = [&](std::string_view model) { return gpu.name.contains(model); };
   return gpu.capability >= 70 && (gpu.capability != kTuring || std::ranges::none_of(kWithout, in_name));
 }
 
@@ -58,7 +55,7 @@ std::string how_to_rebuild(const Survey& survey, const Gpu& gpu) {
 }
 
 std::string built_for(const Survey& survey, const Gpu& gpu) {
-  return fmt::format("built for {}, this GPU is sm_{}, {}", joined(survey.targets, " "), gpu.capability,
+  return std::format("built for {}, this GPU is sm_{}, {}", joined(survey.targets, " "), gpu.capability,
                      how_to_rebuild(survey, gpu));
 }
 
@@ -69,13 +66,13 @@ Obstacle kernel_obstacle(const Survey& survey, const Gpu& gpu, const Images& ima
     case Images::State::missing:
       return "no kernel image: " + built_for(survey, gpu);
     case Images::State::ptx_too_new:
-      return fmt::format("the PTX from CUDA {} is too new for this driver, which serves CUDA {}: update it, or {}",
+      return std::format("the PTX from CUDA {} is too new for this driver, which serves CUDA {}: update it, or {}",
                          cuda_version_text(survey.runtime_version), cuda_version_text(survey.driver_version),
                          how_to_rebuild(survey, gpu));
     case Images::State::ptx_not_compiled:
-      return fmt::format("the driver did not compile the PTX ({}): {}", images.fault, built_for(survey, gpu));
+      return std::format("the driver did not compile the PTX ({}): {}", images.fault, built_for(survey, gpu));
     case Images::State::gpu_unavailable:
-      return fmt::format("the GPU cannot be opened ({}): see what holds it with nvidia-smi", images.fault);
+      return std::format("the GPU cannot be opened ({}): see what holds it with nvidia-smi", images.fault);
   }
   return {};
 }
@@ -89,10 +86,10 @@ std::string kernel_reason(const Survey& survey, const Gpu& gpu, const Images& im
 
 Obstacle cudnn_obstacle(const Survey& survey, const Gpu& gpu) {
   if (gpu.capability < kTuring && (survey.cudnn_version >= kCudnn911 || survey.runtime_version >= kCuda13)) {
-    return fmt::format("this cuDNN dropped sm_{}: use cuDNN 8.9 to 9.10 for CUDA 12", gpu.capability);
+    return std::format("this cuDNN dropped sm_{}: use cuDNN 8.9 to 9.10 for CUDA 12", gpu.capability);
   }
   if (gpu.capability / 10 > survey.cudnn_newest_capability / 10) {
-    return fmt::format("this cuDNN knows GPUs up to sm_{}, not sm_{}: use a newer cuDNN",
+    return std::format("this cuDNN knows GPUs up to sm_{}, not sm_{}: use a newer cuDNN",
                        survey.cudnn_newest_capability, gpu.capability);
   }
   return {};
@@ -128,7 +125,7 @@ std::vector<Gpu> listed_gpus(const BackendOptions& options, const std::vector<Gp
   std::vector<Gpu> listed;
   for (const int index : options.gpus) {
     if (index >= std::ssize(present)) {
-      throw Error(fmt::format("there is no GPU {}: this machine shows {}, numbered from 0 ('torre doctor' lists them)",
+      throw Error(std::format("there is no GPU {}: this machine shows {}, numbered from 0 ('torre doctor' lists them)",
                               index, present.size()));
     }
     listed.push_back(present[index]);
@@ -156,14 +153,14 @@ std::optional<std::string> module_obstacle(Family family, const Survey& survey) 
     case Survey::State::no_driver:
       return "no NVIDIA driver is installed; with an NVIDIA GPU, install one";
     case Survey::State::old_driver:
-      return fmt::format(
+      return std::format(
           "the NVIDIA driver serves CUDA {} but torre was built with CUDA {}: update the driver, or "
           "reconfigure with an older toolkit (-Dnvcc=PATH)",
           cuda_version_text(survey.driver_version), cuda_version_text(survey.runtime_version));
     case Survey::State::no_device:
       return "the NVIDIA driver shows no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES";
     case Survey::State::driver_fault:
-      return fmt::format("the NVIDIA driver does not start ({}): check nvidia-smi, and restart after a driver update",
+      return std::format("the NVIDIA driver does not start ({}): check nvidia-smi, and restart after a driver update",
                          survey.fault);
   }
   return {};
@@ -174,7 +171,7 @@ Decision choose_backends(const BackendOptions& options, Evidence& evidence) {
   if (options.family == Family::cpu) return on_cpu("asked for");
   const auto refuse_if_named = [&](const std::string& reason) {
     if (!options.family) return;
-    throw Error(fmt::format("backend {} cannot run: {}",
+    throw Error(std::format("backend {} cannot run: {}",
                             backend_name(*options.family, options.precision.value_or(Precision::fp32)), reason));
   };
 
@@ -195,13 +192,13 @@ Decision choose_backends(const BackendOptions& options, Evidence& evidence) {
     if (choice.gpu) {
       decision.choices.push_back(std::move(choice));
     } else {
-      decision.left_out.push_back(fmt::format("GPU {}, {}: {}", gpu.index, gpu_label(gpu), choice.reason));
+      decision.left_out.push_back(std::format("GPU {}, {}: {}", gpu.index, gpu_label(gpu), choice.reason));
       refuse_if_named(decision.left_out.back());
     }
   }
   return decision.choices.empty() ? on_cpu(joined(decision.left_out, "; ")) : decision;
 }
 
-std::string gpu_label(const Gpu& gpu) { return fmt::format("{} (sm_{})", gpu.name, gpu.capability); }
+std::string gpu_label(const Gpu& gpu) { return std::format("{} (sm_{})", gpu.name, gpu.capability); }
 
 }  // namespace torre

@@ -1,11 +1,10 @@
 #include "chess/fen.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
+#include <format>
 
 #include "chess/attacks.h"
 #include "chess/text.h"
@@ -19,15 +18,15 @@ struct Field {
   std::string_view text;
 
   template <typename... Arguments>
-  [[noreturn]] void refuse(fmt::format_string<Arguments...> cause, Arguments&&... arguments) const {
-    throw Error(fmt::format("{} {}: {}", name, quote(text), fmt::format(cause, std::forward<Arguments>(arguments)...)));
+  [[noreturn]] void refuse(std::format_string<Arguments...> cause, Arguments&&... arguments) const {
+    throw Error(std::format("{} {}: {}", name, quote(text), std::format(cause, std::forward<Arguments>(arguments)...)));
   }
 };
 
 Field take_field(std::string_view name, std::string_view& text) {
   const std::string_view word = take_word(text);
   if (word.empty()) {
-    throw Error(fmt::format("{}: missing; a FEN has a board, a side to move, castling and en passant", name));
+    throw Error(std::format("{}: missing; a FEN has a board, a side to move, castling and en passant", name));
   }
   return {name, word};
 }
@@ -195,7 +194,7 @@ Position take_fen(std::string_view& text) {
 Position parse_fen(std::string_view text) {
   const Position position = take_fen(text);
   skip_blanks(text);
-  if (!text.empty()) throw Error(fmt::format("unexpected {} after the FEN", quote(text)));
+  if (!text.empty()) throw Error(std::format("unexpected {} after the FEN", quote(text)));
   return position;
 }
 

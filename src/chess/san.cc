@@ -1,8 +1,7 @@
 #include "chess/san.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 #include <optional>
 #include <string>
 
@@ -57,7 +56,7 @@ std::optional<Description> describe(std::string_view text) {
 }
 
 [[noreturn]] void refuse(const Position& position, std::string_view text, std::string_view cause) {
-  throw Error(fmt::format("{} is {} in {}", text, cause, to_fen(position)));
+  throw Error(std::format("{} is {} in {}", text, cause, to_fen(position)));
 }
 
 template <typename Predicate>
@@ -98,7 +97,7 @@ Move parse_san(const Position& position, std::string_view text) {
     if (in_check(position)) refuse(position, text, "not legal");
     return kNullMove;
   }
-  throw Error(fmt::format("{} is not a move, such as e4, Nxf3 or O-O", quote(written)));
+  throw Error(std::format("{} is not a move, such as e4, Nxf3 or O-O", quote(written)));
 }
 
 }  // namespace torre::chess

@@ -1,6 +1,7 @@
 #include "chess/text.h"
 
-#include <fmt/format.h>
+#include <format>
+#include <utility>
 
 namespace torre::chess {
 
@@ -25,9 +26,31 @@ void make_spaces_plain(std::string& text) {
   text.resize(end);
 }
 
+std::string string_literal(std::string_view text) {
+  // The library knows what needs an escape, but puts braces round the digits: \x{e9} for a stray byte, \u{1b}
+  // otherwise.
+  const std::string braced = std::format("{:?}", text);
+  std::string literal;
+  for (std::string_view rest = braced; !rest.empty();) {
+    if (rest.starts_with("\\x{") || rest.starts_with("\\u{")) {
+      const std::string_view digits = rest.substr(3, rest.find('}') - 3);
+      const auto [letter, width] = digits.size() <= 2   ? std::pair('x', 2)
+                                   : digits.size() <= 4 ? std::pair('u', 4)
+                                                        : std::pair('U', 8);
+      literal += std::format("\\{}{:0>{}}", letter, digits, width);
+      rest.remove_prefix(digits.size() + 4);
+    } else {
+      const size_t length = rest.starts_with('\\') ? 2 : std::min(rest.find('\\'), rest.size());
+      literal += rest.substr(0, length);
+      rest.remove_prefix(length);
+    }
+  }
+  return literal;
+}
+
 std::string quote(std::string_view text) {
   constexpr size_t kLongest = 80;
-  return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
+  return string_literal(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
 }
 
 }  // namespace torre::chess

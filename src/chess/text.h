@@ -96,7 +96,10 @@ bool same_name(std::string_view first, std::string_view second);
 /// Text from a web page has no-break spaces (U+00A0) where it shows plain ones.
 void make_spaces_plain(std::string& text);
 
-/// Someone's text, fit for a message: in quotes, cut short, and with control characters and stray bytes escaped.
+/// In quotes, with control characters and stray bytes escaped as in \n, \xe9 and \u202e.
+std::string string_literal(std::string_view text);
+
+/// Someone's text, fit for a message: a string literal, cut short.
 std::string quote(std::string_view text);
 
 }  // namespace torre::chess

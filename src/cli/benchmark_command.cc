@@ -1,8 +1,8 @@
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <format>
 #include <utility>
 
 #include "chess/random_game.h"
@@ -27,7 +27,7 @@ constexpr double kLongestCall = 0.5;  // as a share of a row's time
 NetworkRecipe recipe_for(std::string_view shape) {
   const auto sizes = chess::parse_number_pair<int>(shape, 'x');
   if (!sizes) {
-    throw UsageError(fmt::format("--shape: expected blocks x filters, such as 20x256, not {}", chess::quote(shape)));
+    throw UsageError(std::format("--shape: expected blocks x filters, such as 20x256, not {}", chess::quote(shape)));
   }
   NetworkRecipe recipe{.blocks = sizes->first, .filters = sizes->second};
   recipe.se_channels = std::min(recipe.se_channels, recipe.filters / 2);
@@ -85,7 +85,7 @@ class Benchmark {
                                      [&](int caller) { callers_[caller].call(evaluator_, batch); });
     if (const uint64_t redone = evaluator_.redone_in_fp32(); redone != 0) {
       throw Error(
-          fmt::format("{} positions overflowed fp16 and were redone, so the figures would not be those of "
+          std::format("{} positions overflowed fp16 and were redone, so the figures would not be those of "
                       "fp16; time this network with --backend cuda",
                       redone));
     }
@@ -104,7 +104,7 @@ class Benchmark {
         require_agreement(pool[i], expected_[i], fp16);
       }
     } catch (const Error& error) {
-      throw Error(fmt::format("wrong answer at batch size {} ({}): {}", batch, evaluator_.plan(batch), error.what()));
+      throw Error(std::format("wrong answer at batch size {} ({}): {}", batch, evaluator_.plan(batch), error.what()));
     }
   }
 
@@ -121,8 +121,8 @@ bool is_hopeless(int batch, const BenchmarkReport& report, double seconds) {
 
 void announce_skipped(const std::vector<int>& sizes, double seconds) {
   std::string list;
-  for (const int size : sizes) list += fmt::format("{}{}", list.empty() ? "" : ",", size);
-  print_notice(fmt::format("skipped batch sizes that would take over {:g} s a call; to time them, add --batch-sizes {}",
+  for (const int size : sizes) list += std::format("{}{}", list.empty() ? "" : ",", size);
+  print_notice(std::format("skipped batch sizes that would take over {:g} s a call; to time them, add --batch-sizes {}",
                            kLongestCall * seconds, list));
 }
 
@@ -140,7 +140,7 @@ ExitStatus run_benchmark(const BenchmarkOptions& options) {
 
   BenchmarkReport report;
   report.network = network->provenance.source;
-  report.shape = fmt::format("{}x{}", network->blocks.size(), network->filters());
+  report.shape = std::format("{}x{}", network->blocks.size(), network->filters());
   report.trained = options.weights.has_value();
   report.placements = benchmark.placements();
   report.threads = options.threads;

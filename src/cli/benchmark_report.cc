@@ -1,10 +1,10 @@
 #include "cli/benchmark_report.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "cli/number_text.h"
 #include "scoring/safe_text.h"
@@ -16,7 +16,7 @@ constexpr double kMilliseconds = 1000;
 
 std::string rate_text(const BenchmarkRow& row) {
   const double rate = row.evals_per_second();
-  return rate < 100 ? fmt::format("{:.1f}", rate) : with_separators(std::llround(rate));
+  return rate < 100 ? std::format("{:.1f}", rate) : with_separators(std::llround(rate));
 }
 
 }  // namespace
@@ -26,41 +26,41 @@ const BenchmarkRow& BenchmarkReport::best() const {
 }
 
 std::string table_heading(const BenchmarkReport& report) {
-  std::string text = fmt::format("network   {}, {}\n", report.shape,
+  std::string text = std::format("network   {}, {}\n", report.shape,
                                  report.trained ? printable(report.network) : "untrained (seeded random weights)");
   for (const Placement& placement : report.placements) {
-    text += fmt::format("device    {}\nbackend   {}, {}\nversions  torre {}", placement.device, placement.backend,
+    text += std::format("device    {}\nbackend   {}, {}\nversions  torre {}", placement.device, placement.backend,
                         placement.precision, TORRE_VERSION);
     for (const LibraryVersion& library : placement.libraries) {
-      text += fmt::format(", {} {}", library.name, library.version);
+      text += std::format(", {} {}", library.name, library.version);
     }
     text += '\n';
   }
-  return text + fmt::format("callers   {}\n\n{:>6}{:>13}{:>9}{:>13}  plan\n", report.threads, "batch", "latency ms",
+  return text + std::format("callers   {}\n\n{:>6}{:>13}{:>9}{:>13}  plan\n", report.threads, "batch", "latency ms",
                             "spread", "evals/s");
 }
 
 std::string table_row(const BenchmarkRow& row) {
   const Timing& timing = row.timing;
-  return fmt::format("{:6}{:13.3f}{:8.1f}%{:>13}  {}\n", row.batch, kMilliseconds * timing.median,
+  return std::format("{:6}{:13.3f}{:8.1f}%{:>13}  {}\n", row.batch, kMilliseconds * timing.median,
                      100 * (timing.p90 - timing.p10) / timing.median, rate_text(row), row.plan);
 }
 
 std::string table_conclusion(const BenchmarkReport& report) {
-  return fmt::format("\nbest batch size: {}, with {} evaluations a second\n", report.best().batch,
+  return std::format("\nbest batch size: {}, with {} evaluations a second\n", report.best().batch,
                      rate_text(report.best()));
 }
 
 std::string to_csv(const BenchmarkReport& report) {
-  std::string devices;
-  for (const Placement& placement : report.placements) devices += (devices.empty() ? "" : "; ") + placement.device;
+  const auto devices = report.placements | std::views::transform(&Placement::device) |
+                       std::views::join_with(std::string_view("; ")) | std::ranges::to<std::string>();
   const Placement& first = report.placements.front();
 
   std::string text =
       "batch,threads,evals_per_second,latency_ms,latency_p10_ms,latency_p90_ms,calls,plan,shape,backend,precision,"
       "device\n";
   for (const BenchmarkRow& row : report.rows) {
-    text += fmt::format("{},{},{:.1f},{:.4f},{:.4f},{:.4f},{},{},{},{},{},{}\n", row.batch, report.threads,
+    text += std::format("{},{},{:.1f},{:.4f},{:.4f},{:.4f},{},{},{},{},{},{}\n", row.batch, report.threads,
                         row.evals_per_second(), kMilliseconds * row.timing.median, kMilliseconds * row.timing.p10,
                         kMilliseconds * row.timing.p90, row.timing.calls, csv_text(row.plan), report.shape,
                         first.backend, first.precision, csv_text(devices));

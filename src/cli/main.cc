@@ -25,9 +25,8 @@ void add_choice(CLI::App& command, const std::string& name, Value& value,
   names.reserve(choices.size());
   for (const auto& choice : choices) names.push_back(choice.first);
   const std::map<std::string, Value> values(choices.begin(), choices.end());
-  command
-      .add_option_function<std::string>(
-          name, [&value, values](const auto& text) { value = values.at(text); }, help)
+  command.add_option_function<std::string>(
+             name, [&value, values](const auto& text) { value = values.at(text); }, help)
       ->check(CLI::IsMember(names))
       ->type_name("NAME")
       ->default_str(names.front());

@@ -5,7 +5,7 @@
 
 namespace torre::cli {
 
-/// 1,234,567. fmt::group_digits does the same, but GCC 12 warns about it falsely.
+/// 1,234,567, whatever the locale.
 inline std::string with_separators(uint64_t number) {
   std::string digits = std::to_string(number);
   for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');

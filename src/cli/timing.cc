@@ -59,7 +59,7 @@ Timing time_calls(int callers, double seconds, const std::function<void(int)>& c
   const double elapsed = stopwatch.seconds();
 
   std::vector<double> all;
-  for (const std::vector<double>& own : latencies) all.insert(all.end(), own.begin(), own.end());
+  for (const std::vector<double>& own : latencies) all.append_range(own);
   return summarise(std::move(all), elapsed);
 }
 

@@ -1,8 +1,7 @@
 #include "network/load.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <new>
 #include <string_view>
 
@@ -54,7 +53,7 @@ const char* identify_other_file(std::string_view content) {
     return "this is the text format of 2018, which is not supported; use the network's .pb.gz version";
   }
   // An ONNX model opens with its IR version, then its producer, domain, version, documentation or graph.
-  if (content.size() >= 3 && content[0] == '\x08' && "\x12\x1a\x22\x28\x32\x3a"sv.find(content[2]) != content.npos) {
+  if (content.size() >= 3 && content[0] == '\x08' && "\x12\x1a\x22\x28\x32\x3a"sv.contains(content[2])) {
     return kOnnxCause;
   }
   for (const std::string_view archive :
@@ -80,14 +79,14 @@ void require_residual(const Message& net, uint64_t structure) {
       net.child(kWeights, "").has(kBodyEncoderOfWeights)) {
     throw Error("this is a transformer network; torre runs residual networks, such as Maia or Lc0's T79");
   }
-  if (structure > kLastResidual) throw Error(fmt::format("unknown network structure {}", structure));
+  if (structure > kLastResidual) throw Error(std::format("unknown network structure {}", structure));
   if (!net.has(kWeights)) throw Error("the file holds no weights; it may be cut off, so download it again");
 }
 
 int read_choice(const Message& description, int field, std::string_view name, std::initializer_list<int> known) {
   const uint64_t value = description.integer(field).value_or(0);
-  if (std::none_of(known.begin(), known.end(), [&](uint64_t choice) { return choice == value; })) {
-    throw Error(fmt::format("unknown {} {}", name, value));
+  if (!std::ranges::contains(known, value)) {
+    throw Error(std::format("unknown {} {}", name, value));
   }
   return static_cast<int>(value);
 }
@@ -109,7 +108,7 @@ Provenance read_provenance(const Message& net, const std::filesystem::path& path
   if (net.has(kVersion)) {
     const Message version = net.child(kVersion, "minimum version");
     const auto part = [&](int field) { return version.integer(field).value_or(0); };
-    provenance.minimum_lc0_version = fmt::format("{}.{}.{}", part(1), part(2), part(3));
+    provenance.minimum_lc0_version = std::format("{}.{}.{}", part(1), part(2), part(3));
   }
   if (const auto steps = net.child(kTraining, "training record").integer(kStepsOfTraining)) {
     provenance.training_steps = static_cast<long>(*steps);
@@ -142,9 +141,9 @@ std::shared_ptr<const Network> load_network(const std::filesystem::path& path) {
   try {
     return std::make_shared<const Network>(read_network(path));
   } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", path.string(), error.what()));
+    throw Error(std::format("{}: {}", path.string(), error.what()));
   } catch (const std::bad_alloc&) {
-    throw Error(fmt::format("{}: not enough memory to load the network", path.string()));
+    throw Error(std::format("{}: not enough memory to load the network", path.string()));
   }
 }
 

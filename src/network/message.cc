@@ -1,8 +1,7 @@
 #include "network/message.h"
 
-#include <fmt/format.h>
-
 #include <bit>
+#include <format>
 #include <protozero/pbf_reader.hpp>
 #include <utility>
 
@@ -64,27 +63,27 @@ std::vector<Message> Message::children(int field, std::string_view name, int lim
   while (reader.next(field)) {
     if (reader.wire_type() != protozero::pbf_wire_type::length_delimited) {
       fail(
-          fmt::format("the data is corrupt ({} {} is not a message); download the file again", name, found.size() + 1));
+          std::format("the data is corrupt ({} {} is not a message); download the file again", name, found.size() + 1));
     }
-    if (std::ssize(found) == limit) fail(fmt::format("more than the limit of {} {}s", limit, name));
-    found.emplace_back(read_bytes(reader), place_of(fmt::format("{} {}", name, found.size() + 1)));
+    if (std::ssize(found) == limit) fail(std::format("more than the limit of {} {}s", limit, name));
+    found.emplace_back(read_bytes(reader), place_of(std::format("{} {}", name, found.size() + 1)));
   }
   return found;
 }
 
 void Message::fail(std::string_view cause) const {
-  throw Error(place_.empty() ? std::string(cause) : fmt::format("{}: {}", place_, cause));
+  throw Error(place_.empty() ? std::string(cause) : std::format("{}: {}", place_, cause));
 }
 
 const Message::Field& Message::field_of_kind(int field, Kind kind) const {
   if (has(field) && fields_[field].kind != kind) {
-    fail(fmt::format("the data is corrupt (field {} has the wrong type); download the file again", field));
+    fail(std::format("the data is corrupt (field {} has the wrong type); download the file again", field));
   }
   return fields_[field];
 }
 
 std::string Message::place_of(std::string_view name) const {
-  return fmt::format("{}{}{}", place_, place_.empty() || name.empty() ? "" : ", ", name);
+  return std::format("{}{}{}", place_, place_.empty() || name.empty() ? "" : ", ", name);
 }
 
 }  // namespace torre

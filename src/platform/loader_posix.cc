@@ -1,5 +1,4 @@
 #include <dlfcn.h>
-#include <fmt/format.h>
 #include <sys/auxv.h>
 
 #include "platform/error.h"
@@ -13,10 +12,10 @@ const char* const loader::kModuleSuffix = ".so";
 void* loader::open(const std::filesystem::path& file) {
   void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (module == nullptr) {
+    const char* cause = dlerror();
     throw Error(
-        fmt::format("cannot load {}: {}; restore that library (with pip, from NVIDIA's wheels), or run "
-                    "`meson setup --reconfigure` and rebuild",
-                    file.string(), dlerror()));
+        "cannot load " + file.string() + ": " + cause +
+        "; restore that library (with pip, from NVIDIA's wheels), or run `meson setup --reconfigure` and rebuild");
   }
   return module;
 }

@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <windows.h>
 
 #include <memory>
@@ -85,7 +84,7 @@ std::optional<std::string> name_missing_dll(const fs::path& module) {
       const bool is_api_set = name.starts_with("api-ms-") || name.starts_with("ext-ms-");  // These are not files.
       if (is_api_set || GetModuleHandleA(name.c_str()) != nullptr || !seen.insert(name).second) continue;
       const fs::path found = locate_dll(name, module.parent_path());
-      if (found.empty()) return fmt::format("{} is missing, which {} needs", name, file.filename().string());
+      if (found.empty()) return name + " is missing, which " + file.filename().string() + " needs";
       pending.push_back(found);
     }
   }
@@ -108,13 +107,12 @@ void* loader::open(const fs::path& file) {
   SetThreadErrorMode(error_mode, nullptr);
   if (module != nullptr) return module;
 
+  const std::string failure = "cannot load " + file.string() + ": ";
   if (const auto missing = code == ERROR_MOD_NOT_FOUND ? name_missing_dll(file) : std::nullopt) {
-    throw Error(
-        fmt::format("cannot load {}: {}; add its folder to PATH, or run `meson setup --reconfigure` and rebuild",
-                    file.string(), *missing));
+    throw Error(failure + *missing + "; add its folder to PATH, or run `meson setup --reconfigure` and rebuild");
   }
-  throw Error(fmt::format("cannot load {}: {} (error {}); rebuild or reinstall", file.string(),
-                          std::system_category().message(static_cast<int>(code)), code));
+  throw Error(failure + std::system_category().message(static_cast<int>(code)) + " (error " + std::to_string(code) +
+              "); rebuild or reinstall");
 }
 
 void* loader::find_symbol(void* module, const char* symbol) {

@@ -1,7 +1,5 @@
 #include "platform/shared_library.h"
 
-#include <fmt/format.h>
-
 #include <string>
 #include <vector>
 
@@ -30,7 +28,7 @@ fs::path find_module(std::string_view name) {
   static const char anchor = 0;
   const fs::path binary = binary_containing(&anchor);
   const std::string file = std::string(name) + loader::kModuleSuffix;
-  if (binary.empty()) throw Error(fmt::format("cannot look for {}: the system does not say where torre is", file));
+  if (binary.empty()) throw Error("cannot look for " + file + ": the system does not say where torre is");
 
   std::string searched;
   for (const fs::path& folder : module_folders(binary.parent_path(), name)) {
@@ -38,8 +36,7 @@ fs::path find_module(std::string_view name) {
     if (fs::is_regular_file(folder / file, unreadable)) return folder / file;
     searched += (searched.empty() ? "" : ", ") + folder.string();
   }
-  throw Error(
-      fmt::format("{} is in none of {}; the summary of `meson setup` says whether it is built", file, searched));
+  throw Error(file + " is in none of " + searched + "; the summary of `meson setup` says whether it is built");
 }
 
 }  // namespace
@@ -48,8 +45,8 @@ void* load_module_symbol(std::string_view name, const char* symbol) {
   const fs::path file = find_module(name);
   void* address = loader::find_symbol(loader::open(file), symbol);
   if (address == nullptr) {
-    throw Error(fmt::format("{} does not export {}: it belongs to another version of torre; rebuild or reinstall",
-                            file.string(), symbol));
+    throw Error(file.string() + " does not export " + symbol +
+                ": it belongs to another version of torre; rebuild or reinstall");
   }
   return address;
 }

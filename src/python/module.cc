@@ -4,11 +4,10 @@
 #include "python/objects.h"  // first, as Python requires
 // clang-format on
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <format>
 #include <iostream>
 #include <mutex>
 #include <new>
@@ -114,7 +113,7 @@ Object open_evaluator(PyObject* arguments) {
   require(PyArg_ParseTuple(arguments, "ysssfi:Evaluator", &weights, &backend, &backend_options, &history_fill,
                            &temperature, &threads) != 0);
   if (threads < 0 || threads > kMostThreads) {
-    throw UsageError(fmt::format("threads: expected a number from 0 to {}, not {}", kMostThreads, threads));
+    throw UsageError(std::format("threads: expected a number from 0 to {}, not {}", kMostThreads, threads));
   }
   auto open = std::make_unique<OpenEvaluator>();
   open->threads = threads == 0 ? default_threads() : threads;
@@ -170,7 +169,7 @@ Object open_file(PyObject* arguments) {
   int chess960 = 0;
   require(PyArg_ParseTuple(arguments, "yOLLp:evaluate_file", &path, &tuple, &index, &count, &chess960) != 0);
   if (count < 1 || index < 0 || index > count) {
-    throw UsageError(fmt::format("shard ({}, {}): expected (I, N), with I from 0 to N-1 or from 1 to N", index, count));
+    throw UsageError(std::format("shard ({}, {}): expected (I, N), with I from 0 to N-1 or from 1 to N", index, count));
   }
   const std::vector<std::string_view> names = texts_of(tuple);
   const Shard shard{static_cast<uint64_t>(index), static_cast<uint64_t>(count)};
@@ -183,7 +182,7 @@ Object evaluate_next(PyObject* arguments) {
   PyObject* file = nullptr;
   Py_ssize_t positions = 0;
   require(PyArg_ParseTuple(arguments, "OOn:evaluate_file", &evaluator, &file, &positions) != 0);
-  if (positions < 1) throw UsageError(fmt::format("batch_size: expected 1 or more, not {}", positions));
+  if (positions < 1) throw UsageError(std::format("batch_size: expected 1 or more, not {}", positions));
   OpenEvaluator& open = from_capsule<OpenEvaluator>(evaluator);
   ColumnReader& reader = from_capsule<OpenFile>(file).reader;
   const std::vector<Columns> parts =

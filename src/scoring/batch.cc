@@ -36,7 +36,7 @@ void Batch::add(std::span<const chess::Position> history) {
 void Batch::borrow(std::span<const chess::Position> history) {
   const chess::LegalMoves moves(history.back());
   entries_.push_back({history, moves_.size(), moves.size(), query_count_});
-  moves_.insert(moves_.end(), moves.begin(), moves.end());
+  moves_.append_range(moves);
   if (!moves.empty()) ++query_count_;
   queries_.clear();
 }

@@ -1,9 +1,8 @@
 #include "scoring/columns.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <atomic>
+#include <format>
 #include <limits>
 #include <utility>
 
@@ -36,13 +35,13 @@ Columns columns_of(const Batch& batch, Predicate is_chess960) {
     const auto& [q, wdl, moves_left] = record.evaluation;
     const bool chess960 = is_chess960(i);
     columns.q.push_back(q);
-    if (wdl) columns.wdl.insert(columns.wdl.end(), wdl->begin(), wdl->end());
+    if (wdl) columns.wdl.append_range(*wdl);
     if (moves_left) columns.moves_left.push_back(*moves_left);
     const auto best = std::ranges::max_element(record.policy) - record.policy.begin();
     columns.best_moves.push_back(record.moves.empty() ? chess::kNullMove : spelt(record.moves[best], chess960));
     columns.move_counts.push_back(static_cast<uint16_t>(record.moves.size()));
     for (const chess::Move move : record.moves) columns.moves.push_back(spelt(move, chess960));
-    columns.probabilities.insert(columns.probabilities.end(), record.policy.begin(), record.policy.end());
+    columns.probabilities.append_range(record.policy);
   }
   return columns;
 }
@@ -93,10 +92,10 @@ void fill_batch(std::span<const std::string_view> lines, size_t first, Scratch& 
     try {
       parse_position_line(line, game, operations);
     } catch (const Error& error) {
-      throw Error(fmt::format("position {}: {}", first + ends.size(), error.what()));
+      throw Error(std::format("position {}: {}", first + ends.size(), error.what()));
     }
     const std::span<const chess::Position> history = relevant_history(game.positions());
-    scratch.positions.insert(scratch.positions.end(), history.begin(), history.end());
+    scratch.positions.append_range(history);
     ends.push_back(scratch.positions.size());
   }
   scratch.batch.clear();
@@ -122,7 +121,7 @@ Columns evaluate_samples(const Samples& samples, Evaluator& evaluator, Batch& ba
       continue;
     }
     if (std::exchange(origin, &sample.origin) != &sample.origin) {
-      columns.kept.insert(columns.kept.end(), origin->kept.begin(), origin->kept.end());
+      columns.kept.append_range(origin->kept);
     }
     const Record record = batch[columns.records.size()];
     const std::optional<RankedMove> played = likeliest_of(record, sample.answers);

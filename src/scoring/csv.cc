@@ -31,7 +31,7 @@ bool take_field(std::string_view& row, char separator, bool quoted, std::string&
 }  // namespace
 
 bool ends_inside_quotes(std::string_view line, char separator, bool starts_inside) {
-  if (line.find('"') == std::string_view::npos) return starts_inside;
+  if (!line.contains('"')) return starts_inside;
   std::string field;
   bool inside = take_field(line, separator, starts_inside, field);
   while (!line.empty()) {

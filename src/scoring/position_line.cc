@@ -1,8 +1,7 @@
 #include "scoring/position_line.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "chess/fen.h"
 #include "chess/text.h"
@@ -27,7 +26,7 @@ bool take_keyword(std::string_view& text, std::string_view keyword) {
 
 void skip_string(std::string_view& text) {
   const size_t closing = text.find('"', 1);
-  if (closing == std::string_view::npos) throw Error(fmt::format("EPD operand {}: no closing quote", quote(text)));
+  if (closing == std::string_view::npos) throw Error(std::format("EPD operand {}: no closing quote", quote(text)));
   text.remove_prefix(closing + 1);
 }
 
@@ -54,9 +53,9 @@ void take_operations(std::string_view& text, std::vector<EpdOperation>& operatio
   skip_blanks(text);
   if (text.empty() || take_keyword(text, "moves")) return;
   // Otherwise a forgotten or misspelt "moves" would pass for an operation, and the wrong position be evaluated.
-  if (text.find(';') == std::string_view::npos) {
+  if (!text.contains(';')) {
     throw Error(
-        fmt::format("after the position: expected \"moves\" or EPD operations that end in \";\", not {}", quote(text)));
+        std::format("after the position: expected \"moves\" or EPD operations that end in \";\", not {}", quote(text)));
   }
   for (; !text.empty() && !take_keyword(text, "moves"); skip_blanks(text)) {
     if (text.front() == ';') {
@@ -79,9 +78,9 @@ void play_moves(std::string_view text, chess::Game& game) {
       game.play(chess::parse_uci(game.current(), word));
     }
   } catch (const Error& error) {
-    throw Error(fmt::format("move {}: {}", number, error.what()));
+    throw Error(std::format("move {}: {}", number, error.what()));
   }
-  if (!text.empty()) throw Error(fmt::format("after the moves: unexpected {}", quote(text)));
+  if (!text.empty()) throw Error(std::format("after the moves: unexpected {}", quote(text)));
 }
 
 }  // namespace

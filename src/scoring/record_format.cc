@@ -1,9 +1,8 @@
 #include "scoring/record_format.h"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <charconv>
+#include <format>
 #include <utility>
 
 #include "chess/fen.h"
@@ -31,11 +30,11 @@ class CsvFormat : public RecordFormat {
 
   std::string header() const override {
     std::string own = ",fen,q,win,draw,loss,moves_left";
-    for (size_t rank = 1; rank <= columns_; ++rank) own += fmt::format(",move_{0},probability_{0}", rank);
+    for (size_t rank = 1; rank <= columns_; ++rank) own += std::format(",move_{0},probability_{0}", rank);
     own += ",game,ply,played,played_probability,played_rank,";
     std::string text = own.substr(1, own.size() - 2);
     for (const std::string& name : listing_.kept_names) {
-      const bool is_taken = own.find(',' + name + ',') != std::string::npos;
+      const bool is_taken = own.contains(',' + name + ',');
       (text += ',') += csv_text(is_taken ? "input_" + name : name);
     }
     return text + '\n';

@@ -1,7 +1,5 @@
 #include "scoring/safe_text.h"
 
-#include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
 
 #include "chess/text.h"
@@ -29,8 +27,8 @@ bool is_number(std::string_view text) {
 }  // namespace
 
 std::string printable(std::string_view text) {
-  // fmt writes a string literal. Its quotes, and its escapes of quotes and backslashes, are taken off again.
-  const std::string literal = fmt::format("{:?}", text);
+  // The literal's quotes, and its escapes of quotes and backslashes, are taken off again.
+  const std::string literal = chess::string_literal(text);
   std::string line;
   for (size_t i = 1; i + 1 < literal.size(); ++i) {
     if (literal[i] == '\\' && (literal[i + 1] == '\\' || literal[i + 1] == '"')) ++i;

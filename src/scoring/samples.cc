@@ -1,9 +1,8 @@
 #include "scoring/samples.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
+#include <format>
 
 #include "chess/attacks.h"
 #include "chess/legal_moves.h"
@@ -45,7 +44,7 @@ Move parse_real_move(const Position& position, std::string_view field, std::stri
   if (move == chess::kNullMove) throw Error("a null move is no answer");
   return move;
 } catch (const Error& error) {
-  throw Error(fmt::format("{}: {}", field, error.what()));
+  throw Error(std::format("{}: {}", field, error.what()));
 }
 
 /// Nothing if there is neither bm nor am.
@@ -87,7 +86,7 @@ class Samples::Parser {
       if (excerpt_.notation == Notation::csv) return add_row(text);
       add_line(text);
     } catch (const Error& error) {
-      samples_.origins_.back().problem = fmt::format("{}:{}: {}", excerpt_.source, line, error.what());
+      samples_.origins_.back().problem = std::format("{}:{}: {}", excerpt_.source, line, error.what());
       add_sample(0, 0, Task::none, {}, 0);
     }
   }
@@ -100,7 +99,7 @@ class Samples::Parser {
     if (solution_column_ && options_.for_summary) rating_column_ = header.column("Rating");
     for (const std::string& name : options_.kept_names) {
       const std::optional<size_t> column = header.column(name);
-      if (!column) throw Error(fmt::format("{}: has no column {} to keep", excerpt_.source, chess::quote(name)));
+      if (!column) throw Error(std::format("{}: has no column {} to keep", excerpt_.source, chess::quote(name)));
       kept_columns_.push_back(*column);
     }
   }
@@ -165,7 +164,7 @@ class Samples::Parser {
 
   [[noreturn]] void refuse_row_length() const {
     throw Error(
-        fmt::format("the row has {} fields and the header {}", fields_.size(), excerpt_.csv_header.names.size()));
+        std::format("the row has {} fields and the header {}", fields_.size(), excerpt_.csv_header.names.size()));
   }
 
   /// The first move is the opponent's.
@@ -187,13 +186,13 @@ class Samples::Parser {
   uint16_t puzzle_rating() const {
     if (!rating_column_ || field(*rating_column_).empty()) return 0;
     if (const std::optional<uint16_t> rating = parse_rating(field(*rating_column_))) return *rating;
-    throw Error(fmt::format("Rating {}: expected a whole number such as 1500", chess::quote(field(*rating_column_))));
+    throw Error(std::format("Rating {}: expected a whole number such as 1500", chess::quote(field(*rating_column_))));
   }
 
   void keep(std::optional<std::string> value) {
     std::vector<std::optional<std::string>>& kept = samples_.origins_.back().kept;
     if (value && value->size() > kMaxKeptBytes) {
-      throw Error(fmt::format("{} is longer than the {} bytes that can be kept",
+      throw Error(std::format("{} is longer than the {} bytes that can be kept",
                               chess::quote(options_.kept_names[kept.size()]), kMaxKeptBytes));
     }
     kept.push_back(std::move(value));
@@ -201,7 +200,7 @@ class Samples::Parser {
 
   /// Returns the place of the first.
   size_t store(std::span<const Position> positions) {
-    samples_.positions_.insert(samples_.positions_.end(), positions.begin(), positions.end());
+    samples_.positions_.append_range(positions);
     return samples_.positions_.size() - positions.size();
   }
 

@@ -26,9 +26,8 @@ TEST(FitToMemory, ShrinksOnlyAsFarAsItMust) {
 }
 
 TEST(FitToMemory, SaysNeededAgainstFree) {
-  const std::string message = test::outcome_of([] {
-    fit_to_memory(1000 * kMebibyte, 2000 * kMebibyte, lane_bytes, {256, 16});
-  });
+  const std::string message =
+      test::outcome_of([] { fit_to_memory(1000 * kMebibyte, 2000 * kMebibyte, lane_bytes, {256, 16}); });
   EXPECT_TRUE(message.starts_with("the network needs 2201 MiB of GPU memory but 1000 MiB are free")) << message;
 }
 

@@ -68,7 +68,7 @@ struct StandIn final : Evidence {
 };
 
 testing::AssertionResult says(const std::string& text, std::string_view start, std::string_view part) {
-  if (text.starts_with(start) && text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  if (text.starts_with(start) && text.contains(part)) return testing::AssertionSuccess();
   return testing::AssertionFailure() << text;
 }
 

@@ -30,10 +30,10 @@ TEST(San, ReadsEverySpelling) {
       {"0-0-0#", "e1c1"}, {"e1g1", "e1g1"},   {"e1h1", "e1g1"},     {"--", "0000"},     {"Z0", "0000"}};
   for (const auto& [text, move] : cases) EXPECT_EQ(san(kFen, text), move) << text;
   for (const char* text : {"a8", "d6", "bxb3", "Kh1", "Kg1", "a8=K"}) {
-    EXPECT_NE(san(kFen, text).find("is not legal in"), std::string::npos) << text;
+    EXPECT_TRUE(san(kFen, text).contains("is not legal in")) << text;
   }
   for (const char* text : {"", "+", "Q", "=Q", "Sf3", "N@f3", "e9"}) {
-    EXPECT_NE(san(kFen, text).find("is not a move"), std::string::npos) << text;
+    EXPECT_TRUE(san(kFen, text).contains("is not a move")) << text;
   }
 }
 

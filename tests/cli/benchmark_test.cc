@@ -68,12 +68,12 @@ TEST(BenchmarkReport, NamesTheBestRowAndKeepsTextAsText) {
   report.shape = "6x64";
   report.placements = {{"cuda", "A card", "fp32", {{"cuBLAS", "13.0"}}}};
   report.rows = {{1024, {2000, 1, 0.002, 0.001, 0.003}, "one, \"two\""}, {2048, {500, 1, 1, 1, 1}, "three"}};
-  EXPECT_NE(table_heading(report).find(", cuBLAS 13.0\n"), std::string::npos);
+  EXPECT_TRUE(table_heading(report).contains(", cuBLAS 13.0\n"));
   EXPECT_EQ(table_row(report.rows[0]), "  1024        2.000   100.0%    2,048,000  one, \"two\"\n");
   EXPECT_EQ(table_conclusion(report), "\nbest batch size: 1024, with 2,048,000 evaluations a second\n");
   EXPECT_NE(to_csv(report).find(R"(1024,1,2048000.0,2.0000,1.0000,3.0000,2000,"one, ""two""",6x64,cuda,fp32,"A card")"),
             std::string::npos);
-  EXPECT_NE(to_json(report).find("\"a \\\"b\\\"\xef\xbf\xbd\""), std::string::npos);
+  EXPECT_TRUE(to_json(report).contains("\"a \\\"b\\\"\xef\xbf\xbd\""));
 }
 
 }  // namespace

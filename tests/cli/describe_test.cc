@@ -36,7 +36,7 @@ TEST(Describe, NamesTheShapeAndHeadsInEveryFormat) {
                                           .input_format = InputFormat::canonical_v2});
   EXPECT_NE(describe_network(network, Format::csv).find(R"("2x16",2,16,4,"mish","attention",3,"wdl",true,5,)"),
             std::string::npos);
-  EXPECT_NE(describe_network(network, Format::table).find("\nmoves left               yes\n"), std::string::npos);
+  EXPECT_TRUE(describe_network(network, Format::table).contains("\nmoves left               yes\n"));
   EXPECT_EQ(nlohmann::json::parse(describe_network(network, Format::json))["policy_encoders"], 3);
 }
 
@@ -51,7 +51,13 @@ TEST(Describe, TextFromTheFileStaysText) {
   }
   const std::string csv = describe_network(network, Format::csv);
   EXPECT_EQ(std::count(csv.begin(), csv.end(), '\n'), 2);
-  EXPECT_NE(csv.find(",\"'=1+1"), std::string::npos);
+  EXPECT_TRUE(csv.contains(",\"'=1+1"));
+}
+
+TEST(SafeText, EscapesHaveAFixedLength) {
+  EXPECT_EQ(printable("\x01\t\xe9\xc2\x9b\xd8\x80\xe2\x80\x8b\xf3\xa0\x80\x81"),
+            R"(\x01\t\xe9\x9b\u0600\u200b\U000e0001)");
+  EXPECT_EQ(printable(R"(\x{e9} \u{ \\u{1}\)"), R"(\x{e9} \u{ \\u{1}\)");
 }
 
 TEST(SafeText, LeavesOrdinaryTextAlone) {

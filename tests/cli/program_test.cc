@@ -1,11 +1,11 @@
 // Runs the built program through a POSIX shell, which finds it in $TORRE.
 
-#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <format>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -39,14 +39,12 @@ Outcome run(std::string_view script, std::string_view input = "") {
   const test::TemporaryFile in(input);
   const test::TemporaryFile out("");
   const test::TemporaryFile errors("");
-  const std::string command = fmt::format(
+  const std::string command = std::format(
       R"(NET='{}'; torre() {{ "$TORRE" "$@"; }}; evaluate() {{ torre eval -b cpu -w "$NET" "$@"; }}; ({}) <'{}' >'{}' 2>'{}')",
       network.path().string(), script, in.path().string(), out.path().string(), errors.path().string());
   const int status = std::system(command.c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents(out), contents(errors)};
 }
-
-bool contains(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
 
 TEST(Program, WrongUsageIsStatus2) {
   for (const std::string_view script :
@@ -72,21 +70,21 @@ TEST(Program, DoctorReportsAndTestsWhatIsHere) {
 
   const Outcome hidden = run("export CUDA_VISIBLE_DEVICES=; torre doctor");
   EXPECT_EQ(hidden.status, 0);
-  EXPECT_TRUE(contains(hidden.output, "auto            cpu: ")) << hidden.output;
+  EXPECT_TRUE(hidden.output.contains("auto            cpu: ")) << hidden.output;
 }
 
 TEST(Program, AMissingFileIsStatus1) {
   for (const std::string_view script : {"evaluate absent", "torre eval -w absent", "torre describe absent"}) {
     const Outcome outcome = run(script);
     EXPECT_EQ(outcome.status, 1) << script;
-    EXPECT_TRUE(contains(outcome.errors, "absent")) << outcome.errors;
+    EXPECT_TRUE(outcome.errors.contains("absent")) << outcome.errors;
   }
 }
 
 TEST(Program, HelpIsAResult) {
   const Outcome outcome = run("torre eval --help");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_TRUE(contains(outcome.output, "--history-fill"));
+  EXPECT_TRUE(outcome.output.contains("--history-fill"));
 }
 
 TEST(Describe, ReadsTheNetwork) {
@@ -96,7 +94,7 @@ TEST(Describe, ReadsTheNetwork) {
 }
 
 Json record(std::string_view options) {
-  return Json::parse(run(fmt::format("evaluate --format jsonl {}", options), "4k3/8/8/8/8/8/8/4K2R w K -").output);
+  return Json::parse(run(std::format("evaluate --format jsonl {}", options), "4k3/8/8/8/8/8/8/4K2R w K -").output);
 }
 
 TEST(Eval, ListsEveryMoveBestFirst) {
@@ -127,24 +125,24 @@ TEST(Eval, ABadLineIsStatus3AndTheRestGoesOn) {
   const test::TemporaryFile file("startpos\r\nstartpos moves e2e5\r\n");
   const std::string name = file.path().string();
   const Outcome outcome =
-      run(fmt::format("evaluate --format csv '{}' - | cut -c 1-3", name), "4k3/8/8/8/8/8/8/4K3 w - -");
+      run(std::format("evaluate --format csv '{}' - | cut -c 1-3", name), "4k3/8/8/8/8/8/8/4K3 w - -");
   EXPECT_EQ(outcome.output, "fen\nrnb\n4k3\n");
-  EXPECT_TRUE(contains(outcome.errors, name + ":2: move 1: e2e5 is not legal"));
-  EXPECT_TRUE(contains(outcome.errors, "records skipped: 1; positions scored: 2"));
+  EXPECT_TRUE(outcome.errors.contains(name + ":2: move 1: e2e5 is not legal"));
+  EXPECT_TRUE(outcome.errors.contains("records skipped: 1; positions scored: 2"));
   EXPECT_EQ(run("evaluate", "nonsense").status, 3);
 }
 
 TEST(Eval, SaysWhenThereIsNothingToScore) {
   const Outcome outcome = run("evaluate");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_TRUE(contains(outcome.errors, "the input holds no positions"));
+  EXPECT_TRUE(outcome.errors.contains("the input holds no positions"));
 }
 
 TEST(Eval, StrictStopsAfterTheRecordsBeforeABadOne) {
   const Outcome outcome = run("evaluate --strict --format jsonl", "1. e4 *\n1. e5 *\n1. d4 *");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_EQ(Json::parse(outcome.output).at("played"), "e2e4");
-  EXPECT_TRUE(contains(outcome.errors, "standard input:2: e5 is not legal"));
+  EXPECT_TRUE(outcome.errors.contains("standard input:2: e5 is not legal"));
 }
 
 TEST(Eval, KeepsTagsOfAShard) {
@@ -156,7 +154,7 @@ TEST(Eval, KeepsTagsOfAShard) {
 
 TEST(Eval, SummarisesInEveryFormat) {
   const std::string only_move = "k7/8/1K6/8/8/8/8/8 b - - bm Kb8;";
-  EXPECT_TRUE(contains(run("evaluate --summary", only_move).output, " 1   100.00%          0.0000  100.00%\n"));
+  EXPECT_TRUE(run("evaluate --summary", only_move).output.contains(" 1   100.00%          0.0000  100.00%\n"));
   EXPECT_TRUE(run("evaluate --summary --format csv", only_move).output.ends_with("solve_rate\nepd,all,1,1,0,1\n"));
   EXPECT_EQ(Json::parse(run("evaluate --summary --format jsonl", only_move).output).at("solve_rate"), 1);
 }
@@ -182,7 +180,7 @@ TEST(Eval, AFullDiskIsAnError) {
   if (!std::filesystem::exists("/dev/full")) GTEST_SKIP() << "this system has no /dev/full";
   const Outcome outcome = run("evaluate --format jsonl >/dev/full", "startpos");
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_TRUE(contains(outcome.errors, "cannot write the results"));
+  EXPECT_TRUE(outcome.errors.contains("cannot write the results"));
 }
 
 TEST(Eval, AClosedPipeIsAQuietEnd) {
@@ -204,9 +202,9 @@ TEST(Benchmark, TimesEveryListedSize) {
 TEST(Benchmark, SkipsHopelessDefaultSizesVisibly) {
   const Outcome outcome = run("torre benchmark -b cpu --shape 1x8 --seconds 1e-6");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_TRUE(contains(outcome.output, "1x8, untrained"));
-  EXPECT_TRUE(contains(outcome.output, "best batch size: 1,"));
-  EXPECT_TRUE(contains(outcome.errors, "--batch-sizes 4,16,"));
+  EXPECT_TRUE(outcome.output.contains("1x8, untrained"));
+  EXPECT_TRUE(outcome.output.contains("best batch size: 1,"));
+  EXPECT_TRUE(outcome.errors.contains("--batch-sizes 4,16,"));
 }
 
 }  // namespace

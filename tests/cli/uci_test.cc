@@ -74,7 +74,7 @@ TEST_F(Uci, HasNoMoveWithoutAPositionAGameOrANetwork) {
   EXPECT_EQ(say("go"), "info depth 0 score mate 0\nbestmove 0000\n");
   say("position startpos");
   say("setoption name WeightsFile value no  such file");
-  EXPECT_NE(say("isready").find("no  such file"), std::string::npos);
+  EXPECT_TRUE(say("isready").contains("no  such file"));
   EXPECT_TRUE(output_.ends_with("\nreadyok\n"));
   EXPECT_EQ(move_after("go"), "0000");
 }

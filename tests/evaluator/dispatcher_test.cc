@@ -157,9 +157,7 @@ TEST(Dispatcher, GivesBackendsNeitherEmptyBatchesNorBadPlanes) {
       [](Numbered& batch) { batch.queries.back().fifty_move_value = -1; },
       [](Numbered& batch) { batch.queries.back().planes = std::span(batch.planes).subspan(1); },
       [&](Numbered& batch) { batch.queries.back().planes = zeros; },
-      [&](Numbered& batch) {
-        batch.queries.back() = {batch.planes, 0, many_moves, much_room};
-      },
+      [&](Numbered& batch) { batch.queries.back() = {batch.planes, 0, many_moves, much_room}; },
   };
   for (const auto& spoil : faults) {
     Numbered batch(50);

@@ -42,7 +42,7 @@ testing::AssertionResult path_is_refused(const std::filesystem::path& path, cons
     load_network(path);
   } catch (const Error& error) {
     const std::string message = error.what();
-    if (message.starts_with(path.string() + ": ") && message.find(cause) != std::string::npos) {
+    if (message.starts_with(path.string() + ": ") && message.contains(cause)) {
       return testing::AssertionSuccess();
     }
     return testing::AssertionFailure() << "refused with: " << message;

@@ -22,11 +22,11 @@ TEST(SharedLibrary, CallsIntoAModuleBesideTheProgram) {
 TEST(SharedLibrary, NamesAMissingModuleAndWhereItLooked) {
   const std::string message = complaint("torre-absent", "answer");
   EXPECT_TRUE(message.starts_with("torre-absent.")) << message;
-  EXPECT_NE(message.find((std::filesystem::path("backend") / "absent").string()), std::string::npos) << message;
+  EXPECT_TRUE(message.contains((std::filesystem::path("backend") / "absent").string())) << message;
 }
 
 TEST(SharedLibrary, NamesAMissingSymbol) {
-  EXPECT_NE(complaint("torre-stand-in", "question").find("does not export question"), std::string::npos);
+  EXPECT_TRUE(complaint("torre-stand-in", "question").contains("does not export question"));
 }
 
 TEST(SharedLibrary, TellsWhichBinaryHoldsAnAddress) {

@@ -4,7 +4,6 @@ Run from subprojects/cuda-probe, whose test helpers it uses: PYTHONPATH=. python
 """
 
 import shutil
-import subprocess
 import unittest
 from pathlib import Path
 
@@ -12,9 +11,9 @@ from tests import machine, stand_ins
 
 HERE = Path(__file__).resolve().parent
 PROJECT = """
-project('loader', 'cpp', default_options: ['cpp_std=c++20', 'werror=true', 'warning_level=2', 'debug=false'])
+project('loader', 'cpp', default_options: ['cpp_std=c++23', 'werror=true', 'warning_level=2', 'debug=false'])
 probe = subproject('cuda-probe')
-base_dep = declare_dependency(include_directories: 'src', compile_args: '-DFMT_HEADER_ONLY')
+base_dep = declare_dependency(include_directories: 'src')
 subdir('src/platform')
 subdir('src/backend/cudnn')
 executable('torre', 'load_module_main.cc', dependencies: platform_dep, install: true)
@@ -38,9 +37,6 @@ class Scenario:
         shutil.copy(HERE / "stand_in_module.cc", self.source / "src/backend/cudnn")
         shutil.copy(HERE / "load_module_main.cc", self.source)
         self.link("project/src/platform", HERE.parents[1] / "src/platform")
-        # Only fmt's own folder: MinGW must not see the rest of this system's headers.
-        include = subprocess.check_output(["pkg-config", "--variable=includedir", "fmt"], text=True).strip()
-        self.link("project/src/fmt", Path(include, "fmt"))
         self.succeed(*self.setup_command())
         self.build_and_install()
 
@@ -68,7 +64,7 @@ class Scenario:
         self.assertRegex(self.run_torre(copy), f"cannot load .*{module.name}")
 
 
-@machine.needs("meson", "ninja", "pkg-config")
+@machine.needs("meson", "ninja")
 class Linux(Scenario, machine.MesonMachine):
     runner, program_suffix, module_suffix = (), "", ".so"
     missing = "libzlib.so.77: cannot open shared object file"
@@ -79,7 +75,7 @@ class Linux(Scenario, machine.MesonMachine):
         return self.root / "opt/cudnn/lib/libcudnn.so.9"
 
 
-@machine.needs("meson", "ninja", "pkg-config", stand_ins.MINGW, "wine")
+@machine.needs("meson", "ninja", stand_ins.MINGW, "wine")
 class Windows(Scenario, machine.MesonMachine):
     host = "windows-x86_64"
     runner, program_suffix, module_suffix = ("wine",), ".exe", ".dll"

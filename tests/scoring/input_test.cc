@@ -252,7 +252,7 @@ TEST(Collection, ACutOffArchiveKeepsItsWholeGames) {
     size_t most_kept = 0;
     for (size_t size = 10; size < archive.size(); ++size) {
       Strings found = read(archive.substr(0, size));
-      ASSERT_NE(found.back().find("the archive is cut off"), std::string::npos) << size;
+      ASSERT_TRUE(found.back().contains("the archive is cut off")) << size;
       found.pop_back();
       ASSERT_EQ(found.size() % 2, 0U);
       ASSERT_TRUE(std::equal(found.begin(), found.end(), whole.begin()));
@@ -260,7 +260,7 @@ TEST(Collection, ACutOffArchiveKeepsItsWholeGames) {
     }
     EXPECT_GE(most_kept, 2U);
   }
-  EXPECT_NE(read(test::gzip(kGames) + "trailing bytes").at(4).find("the archive is corrupt"), std::string::npos);
+  EXPECT_TRUE(read(test::gzip(kGames) + "trailing bytes").at(4).contains("the archive is corrupt"));
 }
 
 TEST(Collection, RefusesWhatIsNoFileOfPositions) {

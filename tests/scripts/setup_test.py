@@ -15,13 +15,13 @@ PRETEND_TOOLS = {
     "sudo": '[[ $1 == --non-interactive ]] && exit $SUDO_NEEDS_PASSWORD; exec "$@"',
     "apt-cache": "",
     "apt-get": 'cat; echo noise; [[ $* != install*ninja-build* ]] || cp "$MACHINE/ninja" "$MACHINE/bin"',
-    "c++": "echo 12",
+    "c++": "echo 16",
     "python3": "",
     "pkg-config": "",
     "meson": """
         case $1 in
-          --version) echo 1.0.1 ;;
-          setup) mkdir "$2"; echo >"$2/build.ninja"; echo noise ;;
+          --version) echo 1.3.0 ;;
+          setup) mkdir "$2"; echo "CXX=$CXX" >>"$MACHINE/log"; echo >"$2/build.ninja"; echo noise ;;
         esac""",
     "ninja": """
         case $3 in
@@ -103,6 +103,18 @@ class SetUpTest(unittest.TestCase):
         result = self.run_script("clone/scripts/run")
         self.assertEqual(result.returncode, 1)
         self.assertIn("missing: ninja-build", result.stderr)
+
+    def test_an_old_compiler_is_refused_unless_gcc_16_is_beside_it(self):
+        shutil.copy(self.bin / "c++", self.machine / "g++-16")
+        (self.bin / "c++").write_text("#!/usr/bin/env bash\necho 15\n")
+        result = self.run_script("clone/scripts/run")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("needs GCC 16 or later, and c++ is 15", result.stderr)
+        self.assertRegex(self.log(), r"apt-get install .* g\+\+-16\n")
+
+        shutil.copy(self.machine / "g++-16", self.bin)
+        self.assertEqual(self.run_script("clone/scripts/run").returncode, 3)
+        self.assertIn("CXX=g++-16\n", self.log())
 
     def test_no_at_a_terminal_keeps_it_from_sudo(self):
         self.assertEqual(self.answer_at_terminal(b"\n").returncode, 1)

@@ -1,8 +1,7 @@
 #include "backend/cpu/cpu_backend.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -45,7 +44,7 @@ class CpuBackend final : public Backend {
     const Plan plan = choose_plan(facts_, chunk);
     const int threads = plan == Plan::by_position ? std::min(chunk, pool_.threads()) : pool_.threads();
     const char* unit = plan == Plan::by_position ? "position" : plan == Plan::by_layer ? "layer" : "strip";
-    return fmt::format("Winograd by {}, {}, {} thread{}", unit, kernels_.instruction_set, threads,
+    return std::format("Winograd by {}, {}, {} thread{}", unit, kernels_.instruction_set, threads,
                        threads == 1 ? "" : "s");
   }
 

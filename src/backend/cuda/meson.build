@@ -18,6 +18,8 @@ kernel_files = [
   'spread_kernel',
   'winograd_kernels',
 ]
+# The kernels and the headers that they include are C++20, the newest that nvcc 12 and 13.0 take. Those toolkits also need
+# an older GCC, so what passes between the two compilers must be plain data.
 foreach name : kernel_files
   kernel_objects += custom_target(
     input: name + '.cu',

@@ -47,7 +47,7 @@ Weights upload_weights(const Network& network, const Dense& features, int channe
       to.push_back(fragments(layer, groups, channels, first));
       const std::vector<float> own =
           padded_biases(std::span(layer.bias).subspan(first, std::min(channels, layer.outputs - first)), se, channels);
-      biases.insert(biases.end(), own.begin(), own.end());
+      biases.append_range(own);
     }
     if (se != nullptr) excitations.push_back(excitation_fragments(*se, channels, [](int channel) { return channel; }));
   };

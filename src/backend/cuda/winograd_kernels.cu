@@ -14,7 +14,7 @@ using namespace winograd;
 
 /// T is the tower's element. No other image pays for the split's code.
 template <class T>
-constexpr bool kMaySplit = std::is_same_v<T, float>&& bool{TORRE_SM90A};
+constexpr bool kMaySplit = std::is_same_v<T, float> && bool{TORRE_SM90A};
 
 template <class T>
 struct alignas(2 * sizeof(T)) Pair {
@@ -78,8 +78,7 @@ __global__ void filter_kernel(const float* filters, int inputs, const PointFilte
     point[to.slice > 0 ? product::filter_place(output, input, to.inputs, to.slice) : output * to.inputs + input] =
         value;
   };
-  along_both_axes(
-      transform_filter, [&](int row, int column) { return taps[row * 3 + column]; }, store);
+  along_both_axes(transform_filter, [&](int row, int column) { return taps[row * 3 + column]; }, store);
 }
 
 /// One block a board. It reads the planes straight from the host's memory, once.

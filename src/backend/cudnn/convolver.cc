@@ -1,8 +1,7 @@
 #include "backend/cudnn/convolver.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <random>
 
 #include "backend/gpu/layers.h"
@@ -134,7 +133,7 @@ cudnnConvolutionFwdAlgo_t Convolver::best_algorithm(const DeviceConvolution& lay
       return candidate.algo;
     }
   }
-  throw Error(fmt::format("cuDNN has no convolution from {} to {} channels for this GPU", layer.inputs, layer.outputs));
+  throw Error(std::format("cuDNN has no convolution from {} to {} channels for this GPU", layer.inputs, layer.outputs));
 }
 
 bool Convolver::treats_boards_alike(const DeviceConvolution& layer, bool relu, const Choice& choice) const {

@@ -1,6 +1,6 @@
 #include "backend/cudnn/descriptors.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "platform/error.h"
 
@@ -29,7 +29,7 @@ Tensor packed(cudnnTensorFormat_t format, cudnnDataType_t type, Extents sizes) {
 
 void check(cudnnStatus_t status, std::string_view operation) {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  throw Error(fmt::format("cuDNN failed while {}: {}", operation, cudnnGetErrorString(status)));
+  throw Error(std::format("cuDNN failed while {}: {}", operation, cudnnGetErrorString(status)));
 }
 
 Handle make_handle(cudaStream_t stream) { return make<Handle>("starting", cudnnCreate, cudnnSetStream, stream); }

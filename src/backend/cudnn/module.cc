@@ -1,4 +1,5 @@
-#include <fmt/format.h>
+
+#include <format>
 
 #include "backend/cudnn/descriptors.h"
 #include "backend/cudnn/program.h"
@@ -22,8 +23,8 @@ class CudnnModule final : public GpuModule {
     survey.cudnn_version = static_cast<int>(cudnnGetVersion());
     survey.cudnn_newest_capability = static_cast<int>(cudnnGetMaxDeviceVersion() / 10);
     survey.libraries.push_back(
-        {"cuDNN", fmt::format("{}.{}.{}", CUDNN_MAJOR, CUDNN_MINOR, CUDNN_PATCHLEVEL),
-         fmt::format("{}.{}.{}", loaded(MAJOR_VERSION), loaded(MINOR_VERSION), loaded(PATCH_LEVEL)),
+        {"cuDNN", std::format("{}.{}.{}", CUDNN_MAJOR, CUDNN_MINOR, CUDNN_PATCHLEVEL),
+         std::format("{}.{}.{}", loaded(MAJOR_VERSION), loaded(MINOR_VERSION), loaded(PATCH_LEVEL)),
          binary_containing(reinterpret_cast<const void*>(&cudnnGetVersion)).string()});
     return survey;
   }

@@ -1,8 +1,7 @@
 #include "backend/gpu/blas.h"
 
-#include <fmt/format.h>
-
 #include <bit>
+#include <format>
 
 #include "platform/error.h"
 
@@ -18,7 +17,7 @@ using Preference = Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDes
 
 void check(cublasStatus_t status, std::string_view operation) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  throw Error(fmt::format("cuBLAS failed while {}: {}", operation, cublasLtGetStatusString(status)));
+  throw Error(std::format("cuBLAS failed while {}: {}", operation, cublasLtGetStatusString(status)));
 }
 
 template <class Setter, class Handle, class Key, class Value>
@@ -88,7 +87,7 @@ Blas::Blas(cudaStream_t stream, Arena& arena, int multiprocessors)
 
 void Blas::multiply(const Product& product) const {
   if (run(product, nullptr)) return;
-  throw Error(fmt::format("cuBLAS has no kernel for {} products of {}x{}x{} on this GPU", product.batches, product.rows,
+  throw Error(std::format("cuBLAS has no kernel for {} products of {}x{}x{} on this GPU", product.batches, product.rows,
                           product.columns, product.depth));
 }
 

@@ -56,8 +56,8 @@ Dense side_by_side(const std::vector<const Dense*>& layers) {
   Dense whole = zero_dense(layers.front()->inputs, 0);
   for (const Dense* layer : layers) {
     whole.outputs += layer->outputs;
-    whole.weights.insert(whole.weights.end(), layer->weights.begin(), layer->weights.end());
-    whole.bias.insert(whole.bias.end(), layer->bias.begin(), layer->bias.end());
+    whole.weights.append_range(layer->weights);
+    whole.bias.append_range(layer->bias);
   }
   return whole;
 }

@@ -1,6 +1,6 @@
 #include "backend/gpu/runtime.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "platform/error.h"
 
@@ -9,7 +9,7 @@ namespace torre::gpu {
 void check(cudaError_t status, std::string_view operation) {
   if (status == cudaSuccess) return;
   throw Error(
-      fmt::format("CUDA failed while {}: {} ({})", operation, cudaGetErrorString(status), cudaGetErrorName(status)));
+      std::format("CUDA failed while {}: {} ({})", operation, cudaGetErrorString(status), cudaGetErrorName(status)));
 }
 
 Stream make_stream() {

@@ -1,7 +1,8 @@
 #include "backend/gpu/survey.h"
 
 #include <cublasLt.h>
-#include <fmt/format.h>
+
+#include <format>
 
 #include "backend/gpu/runtime.h"
 #include "platform/shared_library.h"
@@ -11,8 +12,8 @@ namespace {
 
 LoadedLibrary cublas_library() {
   const size_t loaded = cublasLtGetVersion();
-  return {"cuBLAS", fmt::format("{}.{}.{}", CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH),
-          fmt::format("{}.{}.{}", loaded / 10000, loaded / 100 % 100, loaded % 100),
+  return {"cuBLAS", std::format("{}.{}.{}", CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH),
+          std::format("{}.{}.{}", loaded / 10000, loaded / 100 % 100, loaded % 100),
           binary_containing(reinterpret_cast<const void*>(&cublasLtGetVersion)).string()};
 }
 

@@ -1,4 +1,4 @@
-project('gtest', 'cpp', version: '1.15.2', license: 'BSD-3-Clause')
+project('gtest', 'cpp', version: '1.18.0', license: 'BSD-3-Clause')
 
 headers = include_directories('googletest/include', is_system: true)
 threads = dependency('threads')

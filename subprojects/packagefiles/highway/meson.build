@@ -1,4 +1,4 @@
-project('highway', 'cpp', version: '1.2.0', license: 'Apache-2.0')
+project('highway', 'cpp', version: '1.4.0', license: 'Apache-2.0')
 
 # Only the run-time choice of instruction set needs compiled code.
 highway = static_library('hwy', 'hwy/abort.cc', 'hwy/per_target.cc', 'hwy/targets.cc')

@@ -1,4 +1,4 @@
-project('zlib', 'c', version: '1.3.1', license: 'Zlib')
+project('zlib', 'c', version: '1.3.2', license: 'Zlib')
 
 sources = []
 foreach name : [

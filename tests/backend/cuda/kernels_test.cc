@@ -1,7 +1,8 @@
 // Every kernel that the plan could pick, forced in turn.
 
-#include <fmt/format.h>
 #include <gtest/gtest.h>
+
+#include <format>
 
 #include "backend/cuda/spread_layout.h"
 #include "support/overflows.h"
@@ -21,7 +22,7 @@ std::vector<std::string> sm90a_plans(int filters) {
     for (int warpgroups = 1; filters % variant.slice == 0 && warpgroups <= variant.most_warpgroups(); ++warpgroups) {
       const int boards = warpgroups * variant.boards_per_warpgroup();
       if (!resident::SharedLayout(filters, variant, boards, false, kHopperSharedBytes).fits) continue;
-      plans.push_back(fmt::format("kernels=resident{},slice={},boards={},max_batch=64",
+      plans.push_back(std::format("kernels=resident{},slice={},boards={},max_batch=64",
                                   variant.winograd ? "-winograd" : "", variant.slice, boards));
     }
   }
@@ -34,7 +35,7 @@ std::vector<std::string> portable_plans(int filters) {
   std::vector<std::string> plans;
   for (int boards = 1; boards <= cuda::portable::kMostBoards && filters <= cuda::portable::most_channels(boards);
        ++boards) {
-    plans.push_back(fmt::format("kernels=resident-portable,boards={},shared_kib=99", boards));
+    plans.push_back(std::format("kernels=resident-portable,boards={},shared_kib=99", boards));
   }
   // Less shared memory gives fewer workers.
   if (filters >= cuda::portable::kNarrowestSpread)
