@@ -44,7 +44,10 @@ bool looks_like_markup(std::string_view content) {
 /// What a file that lacks the magic number is instead.
 const char* identify_other_file(std::string_view content) {
   if (content.empty()) return "the file is empty; download it again";
-  if (kMagicField.starts_with(content) || content == "\x1f") return "the file is cut off; download it again";
+  // zlib passes a file on as it is until it has seen enough of a gzip header, which is four bytes from 1.3.2 on.
+  if (kMagicField.starts_with(content) || "\x1f\x8b\x08"sv.starts_with(content)) {
+    return "the file is cut off; download it again";
+  }
   if (content.starts_with("version https://git-lfs")) {
     return "this is a Git LFS pointer, not the network; run `git lfs pull`";
   }
