@@ -10,6 +10,7 @@ PATH=$venv/bin:$PATH
 
 say() { echo "torre set-up: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
+take_turn() { if have flock; then flock "$1"; fi; }
 at_least() { printf '%s\n' "$1" "$2" | sort --version-sort --check=quiet; }
 # Left alone, Clang takes the standard library of the distribution's GCC, which may be too old.
 clang_flag_for_gcc() { echo "--gcc-install-dir=$(dirname "$(g++ -print-libgcc-file-name)")"; }
@@ -35,7 +36,7 @@ may_use_root() {
 
 # Installs those of a list of packages that the distribution has. Fails, with advice, where it cannot or may not.
 apt_install() {
-  local wanted package offered=()
+  local wanted
   read -ra wanted <<<"${1//$'\n'/ }"
   ((${#wanted[@]})) || return 0
   say "missing: ${wanted[*]}"
@@ -47,8 +48,13 @@ apt_install() {
     say "nothing was installed; as root, run: apt-get update && apt-get install ${wanted[*]}"
     return 1
   fi
+  { take_turn 8 && install_offered "${wanted[@]}" 8<&-; } 8<"$root/scripts"
+}
+
+install_offered() {
+  local package offered=()
   as_root apt-get update -qq || say "some package lists could not be updated"
-  for package in "${wanted[@]}"; do
+  for package; do
     if apt-cache show "$package" &>/dev/null; then offered+=("$package"); fi
   done
   ((${#offered[@]})) || return 0
@@ -134,7 +140,7 @@ build_everything() { make_targets all meson-test-prereq; }
 set_up_and() {
   {
     # Two runs at once, as in a pipeline, take turns. Whatever the build leaves running must not inherit the lock.
-    if have flock; then flock 9; fi
+    take_turn 9
     {
       if [[ ! -e $build/build.ninja ]]; then
         install_missing

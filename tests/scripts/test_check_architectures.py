@@ -12,7 +12,8 @@ project('planted', 'cpp')
 nvcc = subproject('cuda-probe').get_variable('nvcc_command')
 compile = ['-c', '@INPUT@', '-o', '@OUTPUT@']
 custom_target(input: 'spills.cu', output: 'spills.o', command: [nvcc, '-maxrregcount=24', compile])
-custom_target(input: 'strays.cu', output: 'strays.o', command: [nvcc[0], '-arch=sm_75', compile])
+# nvcc and its host compiler, without the probe's targets.
+custom_target(input: 'strays.cu', output: 'strays.o', command: [nvcc[0], nvcc[1], nvcc[2], '-arch=sm_75', compile])
 """
 SPILLS = """
 __global__ void hungry(float* data, int rounds) {
