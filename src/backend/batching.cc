@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <format>
 
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "platform/rounding.h"
 #include "platform/units.h"
 
@@ -24,10 +24,10 @@ MemoryPlan fit_to_memory(size_t free_bytes, size_t weight_bytes, const std::func
   const size_t fixed = weight_bytes + kLibraryReserve;
   const size_t least = fixed + lane_bytes(1);
   if (least > free_bytes) {
-    throw Error(std::format(
-        "the network needs {} MiB of GPU memory but {} MiB are free: close other programs that use the GPU, "
-        "or take a smaller network or --backend cpu",
-        divide_up(least, kMebibyte), free_bytes / kMebibyte));
+    throw Error(
+        formatted("the network needs {} MiB of GPU memory but {} MiB are free: close other programs that use the GPU, "
+                  "or take a smaller network or --backend cpu",
+                  divide_up(least, kMebibyte), free_bytes / kMebibyte));
   }
   for (int capacity = wanted.capacity;; capacity = divide_up(capacity, 2)) {
     const size_t room = (free_bytes - fixed) / lane_bytes(capacity);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <ranges>
 #include <string_view>
 
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -55,8 +55,8 @@ std::string how_to_rebuild(const Survey& survey, const Gpu& gpu) {
 }
 
 std::string built_for(const Survey& survey, const Gpu& gpu) {
-  return std::format("built for {}, this GPU is sm_{}, {}", joined(survey.targets, " "), gpu.capability,
-                     how_to_rebuild(survey, gpu));
+  return formatted("built for {}, this GPU is sm_{}, {}", joined(survey.targets, " "), gpu.capability,
+                   how_to_rebuild(survey, gpu));
 }
 
 Obstacle kernel_obstacle(const Survey& survey, const Gpu& gpu, const Images& images) {
@@ -66,13 +66,13 @@ Obstacle kernel_obstacle(const Survey& survey, const Gpu& gpu, const Images& ima
     case Images::State::missing:
       return "no kernel image: " + built_for(survey, gpu);
     case Images::State::ptx_too_new:
-      return std::format("the PTX from CUDA {} is too new for this driver, which serves CUDA {}: update it, or {}",
-                         cuda_version_text(survey.runtime_version), cuda_version_text(survey.driver_version),
-                         how_to_rebuild(survey, gpu));
+      return formatted("the PTX from CUDA {} is too new for this driver, which serves CUDA {}: update it, or {}",
+                       cuda_version_text(survey.runtime_version), cuda_version_text(survey.driver_version),
+                       how_to_rebuild(survey, gpu));
     case Images::State::ptx_not_compiled:
-      return std::format("the driver did not compile the PTX ({}): {}", images.fault, built_for(survey, gpu));
+      return formatted("the driver did not compile the PTX ({}): {}", images.fault, built_for(survey, gpu));
     case Images::State::gpu_unavailable:
-      return std::format("the GPU cannot be opened ({}): see what holds it with nvidia-smi", images.fault);
+      return formatted("the GPU cannot be opened ({}): see what holds it with nvidia-smi", images.fault);
   }
   return {};
 }
@@ -86,11 +86,11 @@ std::string kernel_reason(const Survey& survey, const Gpu& gpu, const Images& im
 
 Obstacle cudnn_obstacle(const Survey& survey, const Gpu& gpu) {
   if (gpu.capability < kTuring && (survey.cudnn_version >= kCudnn911 || survey.runtime_version >= kCuda13)) {
-    return std::format("this cuDNN dropped sm_{}: use cuDNN 8.9 to 9.10 for CUDA 12", gpu.capability);
+    return formatted("this cuDNN dropped sm_{}: use cuDNN 8.9 to 9.10 for CUDA 12", gpu.capability);
   }
   if (gpu.capability / 10 > survey.cudnn_newest_capability / 10) {
-    return std::format("this cuDNN knows GPUs up to sm_{}, not sm_{}: use a newer cuDNN",
-                       survey.cudnn_newest_capability, gpu.capability);
+    return formatted("this cuDNN knows GPUs up to sm_{}, not sm_{}: use a newer cuDNN", survey.cudnn_newest_capability,
+                     gpu.capability);
   }
   return {};
 }
@@ -125,8 +125,8 @@ std::vector<Gpu> listed_gpus(const BackendOptions& options, const std::vector<Gp
   std::vector<Gpu> listed;
   for (const int index : options.gpus) {
     if (index >= std::ssize(present)) {
-      throw Error(std::format("there is no GPU {}: this machine shows {}, numbered from 0 ('torre doctor' lists them)",
-                              index, present.size()));
+      throw Error(formatted("there is no GPU {}: this machine shows {}, numbered from 0 ('torre doctor' lists them)",
+                            index, present.size()));
     }
     listed.push_back(present[index]);
   }
@@ -153,15 +153,15 @@ std::optional<std::string> module_obstacle(Family family, const Survey& survey) 
     case Survey::State::no_driver:
       return "no NVIDIA driver is installed; with an NVIDIA GPU, install one";
     case Survey::State::old_driver:
-      return std::format(
+      return formatted(
           "the NVIDIA driver serves CUDA {} but torre was built with CUDA {}: update the driver, or "
           "reconfigure with an older toolkit (-Dnvcc=PATH)",
           cuda_version_text(survey.driver_version), cuda_version_text(survey.runtime_version));
     case Survey::State::no_device:
       return "the NVIDIA driver shows no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES";
     case Survey::State::driver_fault:
-      return std::format("the NVIDIA driver does not start ({}): check nvidia-smi, and restart after a driver update",
-                         survey.fault);
+      return formatted("the NVIDIA driver does not start ({}): check nvidia-smi, and restart after a driver update",
+                       survey.fault);
   }
   return {};
 }
@@ -171,8 +171,8 @@ Decision choose_backends(const BackendOptions& options, Evidence& evidence) {
   if (options.family == Family::cpu) return on_cpu("asked for");
   const auto refuse_if_named = [&](const std::string& reason) {
     if (!options.family) return;
-    throw Error(std::format("backend {} cannot run: {}",
-                            backend_name(*options.family, options.precision.value_or(Precision::fp32)), reason));
+    throw Error(formatted("backend {} cannot run: {}",
+                          backend_name(*options.family, options.precision.value_or(Precision::fp32)), reason));
   };
 
   // Both modules see the same driver, so the second is worth asking only if the first is damaged.
@@ -192,13 +192,13 @@ Decision choose_backends(const BackendOptions& options, Evidence& evidence) {
     if (choice.gpu) {
       decision.choices.push_back(std::move(choice));
     } else {
-      decision.left_out.push_back(std::format("GPU {}, {}: {}", gpu.index, gpu_label(gpu), choice.reason));
+      decision.left_out.push_back(formatted("GPU {}, {}: {}", gpu.index, gpu_label(gpu), choice.reason));
       refuse_if_named(decision.left_out.back());
     }
   }
   return decision.choices.empty() ? on_cpu(joined(decision.left_out, "; ")) : decision;
 }
 
-std::string gpu_label(const Gpu& gpu) { return std::format("{} (sm_{})", gpu.name, gpu.capability); }
+std::string gpu_label(const Gpu& gpu) { return formatted("{} (sm_{})", gpu.name, gpu.capability); }
 
 }  // namespace torre

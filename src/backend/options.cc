@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 
 #include "chess/text.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -33,20 +33,20 @@ std::vector<Setting> split_settings(std::string_view text) {
     } else if (!settings.empty() && settings.back().key == "gpu") {
       settings.back().values.push_back(item);
     } else {
-      throw UsageError(std::format("backend option '{}' has no value: write key=value", item));
+      throw UsageError(formatted("backend option '{}' has no value: write key=value", item));
     }
   }
   return settings;
 }
 
 [[noreturn]] void refuse(std::string_view key, std::string_view value, std::string_view expected) {
-  throw UsageError(std::format("backend option {}: expected {}, found '{}'", key, expected, value));
+  throw UsageError(formatted("backend option {}: expected {}, found '{}'", key, expected, value));
 }
 
 int number(std::string_view key, std::string_view text, int least, int most) {
   const std::optional<int> value = chess::parse_number<int>(text);
   if (!value || *value < least || *value > most) {
-    refuse(key, text, std::format("a number from {} to {}", least, most));
+    refuse(key, text, formatted("a number from {} to {}", least, most));
   }
   return *value;
 }
@@ -62,7 +62,7 @@ BackendOptions named(std::string_view backend) {
       return options;
     }
   }
-  throw UsageError(std::format("unknown backend '{}': use auto, cpu, cuda, cuda-fp16, cudnn or cudnn-fp16", backend));
+  throw UsageError(formatted("unknown backend '{}': use auto, cpu, cuda, cuda-fp16, cudnn or cudnn-fp16", backend));
 }
 
 void apply(const Setting& setting, BackendOptions& options) {
@@ -98,9 +98,9 @@ void apply(const Setting& setting, BackendOptions& options) {
     options.kernels.shared_kib = number(key, value, 48, 1024);
   } else {
     throw UsageError(
-        std::format("unknown backend option '{}': the keys are gpu, max_batch, custom_winograd, kernels, slice, boards "
-                    "and shared_kib",
-                    key));
+        formatted("unknown backend option '{}': the keys are gpu, max_batch, custom_winograd, kernels, slice, boards "
+                  "and shared_kib",
+                  key));
   }
 }
 
@@ -111,7 +111,7 @@ BackendOptions parse_backend_options(std::string_view backend, std::string_view 
   for (const Setting& setting : split_settings(text)) {
     apply(setting, options);
     if (options.family == Family::cpu && setting.key != "max_batch") {
-      throw UsageError(std::format("backend option {} is for GPUs: the cpu backend takes only max_batch", setting.key));
+      throw UsageError(formatted("backend option {} is for GPUs: the cpu backend takes only max_batch", setting.key));
     }
   }
   if (options.family == Family::cuda && !options.custom_kernels) options.family = Family::cudnn;

@@ -9,6 +9,7 @@
 #include "chess/attacks.h"
 #include "chess/text.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::chess {
 namespace {
@@ -19,14 +20,14 @@ struct Field {
 
   template <typename... Arguments>
   [[noreturn]] void refuse(std::format_string<Arguments...> cause, Arguments&&... arguments) const {
-    throw Error(std::format("{} {}: {}", name, quote(text), std::format(cause, std::forward<Arguments>(arguments)...)));
+    throw Error(formatted("{} {}: {}", name, quote(text), formatted(cause, std::forward<Arguments>(arguments)...)));
   }
 };
 
 Field take_field(std::string_view name, std::string_view& text) {
   const std::string_view word = take_word(text);
   if (word.empty()) {
-    throw Error(std::format("{}: missing; a FEN has a board, a side to move, castling and en passant", name));
+    throw Error(formatted("{}: missing; a FEN has a board, a side to move, castling and en passant", name));
   }
   return {name, word};
 }
@@ -194,7 +195,7 @@ Position take_fen(std::string_view& text) {
 Position parse_fen(std::string_view text) {
   const Position position = take_fen(text);
   skip_blanks(text);
-  if (!text.empty()) throw Error(std::format("unexpected {} after the FEN", quote(text)));
+  if (!text.empty()) throw Error(formatted("unexpected {} after the FEN", quote(text)));
   return position;
 }
 

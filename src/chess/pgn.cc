@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 
 #include "chess/fen.h"
 #include "chess/san.h"
 #include "chess/text.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::chess {
 namespace {
@@ -120,7 +120,7 @@ void PgnGame::read_tag() {
   const size_t length = rest.starts_with('"') ? closing_quote(rest.substr(1)) : kNowhere;
   if (length == kNowhere) {
     const std::string_view line = unread_.substr(0, unread_.find('\n'));
-    throw Error(std::format("{} is not a tag, such as [White \"Name\"]", quote(line)));
+    throw Error(formatted("{} is not a tag, such as [White \"Name\"]", quote(line)));
   }
   tags_.push_back({name, rest.substr(1, length)});
   unread_ = rest.substr(rest.find(']', length + 1) + 1);
@@ -129,7 +129,7 @@ void PgnGame::read_tag() {
 void PgnGame::set_up() {
   if (const Tag* variant = find_tag("Variant"); variant != nullptr && !is_plain_chess(variant->escaped_value)) {
     place_ = variant->name.data();
-    throw Error(std::format("the variant is {}; only chess and Chess960 are read", quote(variant->escaped_value)));
+    throw Error(formatted("the variant is {}; only chess and Chess960 are read", quote(variant->escaped_value)));
   }
   game_.restart(kStartPosition);
   if (const Tag* fen = find_tag("FEN"); fen != nullptr && !fen->escaped_value.empty()) {
@@ -169,7 +169,7 @@ void PgnGame::read_moves() {
       take_while(unread_, is_digit);
     } else if (first == '(') {
       if (depth == 0) outermost_variation = place_;
-      if (++depth > kMaxVariationDepth) throw Error(std::format("variations nest over {} deep", kMaxVariationDepth));
+      if (++depth > kMaxVariationDepth) throw Error(formatted("variations nest over {} deep", kMaxVariationDepth));
     } else if (--depth < 0) {
       throw Error("a ) closes no variation");
     }
@@ -185,7 +185,7 @@ void PgnGame::read_word(std::string_view word) {
   }
   word = without_move_number(word);
   if (is_annotation(word)) return;
-  if (ended_) throw Error(std::format("{} follows the result; start each game on a new line", quote(word)));
+  if (ended_) throw Error(formatted("{} follows the result; start each game on a new line", quote(word)));
   const Move move = parse_san(game_.current(), word);
   game_.play(move);
   moves_.push_back(move);

@@ -1,7 +1,6 @@
 #include "chess/san.h"
 
 #include <algorithm>
-#include <format>
 #include <optional>
 #include <string>
 
@@ -11,6 +10,7 @@
 #include "chess/text.h"
 #include "chess/uci.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::chess {
 namespace {
@@ -56,7 +56,7 @@ std::optional<Description> describe(std::string_view text) {
 }
 
 [[noreturn]] void refuse(const Position& position, std::string_view text, std::string_view cause) {
-  throw Error(std::format("{} is {} in {}", text, cause, to_fen(position)));
+  throw Error(formatted("{} is {} in {}", text, cause, to_fen(position)));
 }
 
 template <typename Predicate>
@@ -97,7 +97,7 @@ Move parse_san(const Position& position, std::string_view text) {
     if (in_check(position)) refuse(position, text, "not legal");
     return kNullMove;
   }
-  throw Error(std::format("{} is not a move, such as e4, Nxf3 or O-O", quote(written)));
+  throw Error(formatted("{} is not a move, such as e4, Nxf3 or O-O", quote(written)));
 }
 
 }  // namespace torre::chess

@@ -1,7 +1,8 @@
 #include "chess/text.h"
 
-#include <format>
 #include <utility>
+
+#include "platform/formatted.h"
 
 namespace torre::chess {
 
@@ -29,7 +30,7 @@ void make_spaces_plain(std::string& text) {
 std::string string_literal(std::string_view text) {
   // The library knows what needs an escape, but puts braces round the digits: \x{e9} for a stray byte, \u{1b}
   // otherwise.
-  const std::string braced = std::format("{:?}", text);
+  const std::string braced = formatted("{:?}", text);
   std::string literal;
   for (std::string_view rest = braced; !rest.empty();) {
     if (rest.starts_with("\\x{") || rest.starts_with("\\u{")) {
@@ -37,7 +38,7 @@ std::string string_literal(std::string_view text) {
       const auto [letter, width] = digits.size() <= 2   ? std::pair('x', 2)
                                    : digits.size() <= 4 ? std::pair('u', 4)
                                                         : std::pair('U', 8);
-      literal += std::format("\\{}{:0>{}}", letter, digits, width);
+      literal += formatted("\\{}{:0>{}}", letter, digits, width);
       rest.remove_prefix(digits.size() + 4);
     } else {
       const size_t length = rest.starts_with('\\') ? 2 : std::min(rest.find('\\'), rest.size());

@@ -1,12 +1,12 @@
 #include "chess/uci.h"
 
-#include <format>
 #include <optional>
 
 #include "chess/fen.h"
 #include "chess/legal_moves.h"
 #include "chess/text.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::chess {
 namespace {
@@ -39,11 +39,11 @@ bool is_standard_castling(Move move) {
 
 Move parse_uci(const Position& position, std::string_view text) {
   const std::optional<Move> written = parse_coordinates(text);
-  if (!written) throw Error(std::format("{} is not a move in UCI notation, such as e2e4 or a7a8q", quote(text)));
+  if (!written) throw Error(formatted("{} is not a move in UCI notation, such as e2e4 or a7a8q", quote(text)));
   for (const Move move : LegalMoves(position, bit(written->from()))) {
     if (move.is_castling() ? spells_castling(*written, move) : move == *written) return move;
   }
-  throw Error(std::format("{} is not legal in {}", text, to_fen(position)));
+  throw Error(formatted("{} is not legal in {}", text, to_fen(position)));
 }
 
 std::string to_uci(Move move, bool chess960) {

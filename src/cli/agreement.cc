@@ -1,12 +1,12 @@
 #include "cli/agreement.h"
 
 #include <cmath>
-#include <format>
 #include <limits>
 
 #include "chess/fen.h"
 #include "chess/uci.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::cli {
 
@@ -15,7 +15,7 @@ void require_agreement(const Record& found, const Record& expected, bool fp16) {
   const float tolerance = fp16 ? 0.05F : 0.001F;
   const auto compare = [&](std::string_view figure, float got, float wanted, float unit = 1) {
     if (std::abs(got - wanted) <= tolerance * unit) return;
-    throw Error(std::format("{} is {}, but {} on the CPU, in {}", figure, got, wanted, chess::to_fen(found.position)));
+    throw Error(formatted("{} is {}, but {} on the CPU, in {}", figure, got, wanted, chess::to_fen(found.position)));
   };
   constexpr float kMissing = std::numeric_limits<float>::quiet_NaN();
   constexpr float kPliesInAGame = 100;

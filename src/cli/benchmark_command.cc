@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <format>
 #include <utility>
 
 #include "chess/random_game.h"
@@ -14,6 +13,7 @@
 #include "network/load.h"
 #include "network/seeded.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "scoring/batch.h"
 
 namespace torre::cli {
@@ -27,7 +27,7 @@ constexpr double kLongestCall = 0.5;  // as a share of a row's time
 NetworkRecipe recipe_for(std::string_view shape) {
   const auto sizes = chess::parse_number_pair<int>(shape, 'x');
   if (!sizes) {
-    throw UsageError(std::format("--shape: expected blocks x filters, such as 20x256, not {}", chess::quote(shape)));
+    throw UsageError(formatted("--shape: expected blocks x filters, such as 20x256, not {}", chess::quote(shape)));
   }
   NetworkRecipe recipe{.blocks = sizes->first, .filters = sizes->second};
   recipe.se_channels = std::min(recipe.se_channels, recipe.filters / 2);
@@ -85,9 +85,9 @@ class Benchmark {
                                      [&](int caller) { callers_[caller].call(evaluator_, batch); });
     if (const uint64_t redone = evaluator_.redone_in_fp32(); redone != 0) {
       throw Error(
-          std::format("{} positions overflowed fp16 and were redone, so the figures would not be those of "
-                      "fp16; time this network with --backend cuda",
-                      redone));
+          formatted("{} positions overflowed fp16 and were redone, so the figures would not be those of "
+                    "fp16; time this network with --backend cuda",
+                    redone));
     }
     return {batch, timing, evaluator_.plan(batch)};
   }
@@ -104,7 +104,7 @@ class Benchmark {
         require_agreement(pool[i], expected_[i], fp16);
       }
     } catch (const Error& error) {
-      throw Error(std::format("wrong answer at batch size {} ({}): {}", batch, evaluator_.plan(batch), error.what()));
+      throw Error(formatted("wrong answer at batch size {} ({}): {}", batch, evaluator_.plan(batch), error.what()));
     }
   }
 
@@ -121,9 +121,9 @@ bool is_hopeless(int batch, const BenchmarkReport& report, double seconds) {
 
 void announce_skipped(const std::vector<int>& sizes, double seconds) {
   std::string list;
-  for (const int size : sizes) list += std::format("{}{}", list.empty() ? "" : ",", size);
-  print_notice(std::format("skipped batch sizes that would take over {:g} s a call; to time them, add --batch-sizes {}",
-                           kLongestCall * seconds, list));
+  for (const int size : sizes) list += formatted("{}{}", list.empty() ? "" : ",", size);
+  print_notice(formatted("skipped batch sizes that would take over {:g} s a call; to time them, add --batch-sizes {}",
+                         kLongestCall * seconds, list));
 }
 
 }  // namespace
@@ -140,7 +140,7 @@ ExitStatus run_benchmark(const BenchmarkOptions& options) {
 
   BenchmarkReport report;
   report.network = network->provenance.source;
-  report.shape = std::format("{}x{}", network->blocks.size(), network->filters());
+  report.shape = formatted("{}x{}", network->blocks.size(), network->filters());
   report.trained = options.weights.has_value();
   report.placements = benchmark.placements();
   report.threads = options.threads;

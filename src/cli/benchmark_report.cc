@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "cli/number_text.h"
+#include "platform/formatted.h"
 #include "scoring/safe_text.h"
 
 namespace torre::cli {
@@ -16,7 +16,7 @@ constexpr double kMilliseconds = 1000;
 
 std::string rate_text(const BenchmarkRow& row) {
   const double rate = row.evals_per_second();
-  return rate < 100 ? std::format("{:.1f}", rate) : with_separators(std::llround(rate));
+  return rate < 100 ? formatted("{:.1f}", rate) : with_separators(std::llround(rate));
 }
 
 }  // namespace
@@ -26,29 +26,29 @@ const BenchmarkRow& BenchmarkReport::best() const {
 }
 
 std::string table_heading(const BenchmarkReport& report) {
-  std::string text = std::format("network   {}, {}\n", report.shape,
-                                 report.trained ? printable(report.network) : "untrained (seeded random weights)");
+  std::string text = formatted("network   {}, {}\n", report.shape,
+                               report.trained ? printable(report.network) : "untrained (seeded random weights)");
   for (const Placement& placement : report.placements) {
-    text += std::format("device    {}\nbackend   {}, {}\nversions  torre {}", placement.device, placement.backend,
-                        placement.precision, TORRE_VERSION);
+    text += formatted("device    {}\nbackend   {}, {}\nversions  torre {}", placement.device, placement.backend,
+                      placement.precision, TORRE_VERSION);
     for (const LibraryVersion& library : placement.libraries) {
-      text += std::format(", {} {}", library.name, library.version);
+      text += formatted(", {} {}", library.name, library.version);
     }
     text += '\n';
   }
-  return text + std::format("callers   {}\n\n{:>6}{:>13}{:>9}{:>13}  plan\n", report.threads, "batch", "latency ms",
-                            "spread", "evals/s");
+  return text + formatted("callers   {}\n\n{:>6}{:>13}{:>9}{:>13}  plan\n", report.threads, "batch", "latency ms",
+                          "spread", "evals/s");
 }
 
 std::string table_row(const BenchmarkRow& row) {
   const Timing& timing = row.timing;
-  return std::format("{:6}{:13.3f}{:8.1f}%{:>13}  {}\n", row.batch, kMilliseconds * timing.median,
-                     100 * (timing.p90 - timing.p10) / timing.median, rate_text(row), row.plan);
+  return formatted("{:6}{:13.3f}{:8.1f}%{:>13}  {}\n", row.batch, kMilliseconds * timing.median,
+                   100 * (timing.p90 - timing.p10) / timing.median, rate_text(row), row.plan);
 }
 
 std::string table_conclusion(const BenchmarkReport& report) {
-  return std::format("\nbest batch size: {}, with {} evaluations a second\n", report.best().batch,
-                     rate_text(report.best()));
+  return formatted("\nbest batch size: {}, with {} evaluations a second\n", report.best().batch,
+                   rate_text(report.best()));
 }
 
 std::string to_csv(const BenchmarkReport& report) {
@@ -60,10 +60,10 @@ std::string to_csv(const BenchmarkReport& report) {
       "batch,threads,evals_per_second,latency_ms,latency_p10_ms,latency_p90_ms,calls,plan,shape,backend,precision,"
       "device\n";
   for (const BenchmarkRow& row : report.rows) {
-    text += std::format("{},{},{:.1f},{:.4f},{:.4f},{:.4f},{},{},{},{},{},{}\n", row.batch, report.threads,
-                        row.evals_per_second(), kMilliseconds * row.timing.median, kMilliseconds * row.timing.p10,
-                        kMilliseconds * row.timing.p90, row.timing.calls, csv_text(row.plan), report.shape,
-                        first.backend, first.precision, csv_text(devices));
+    text += formatted("{},{},{:.1f},{:.4f},{:.4f},{:.4f},{},{},{},{},{},{}\n", row.batch, report.threads,
+                      row.evals_per_second(), kMilliseconds * row.timing.median, kMilliseconds * row.timing.p10,
+                      kMilliseconds * row.timing.p90, row.timing.calls, csv_text(row.plan), report.shape, first.backend,
+                      first.precision, csv_text(devices));
   }
   return text;
 }

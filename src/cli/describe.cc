@@ -1,11 +1,11 @@
 #include "cli/describe.h"
 
 #include <algorithm>
-#include <format>
 #include <nlohmann/json.hpp>
 
 #include "cli/number_text.h"
 #include "network/cost.h"
+#include "platform/formatted.h"
 #include "scoring/safe_text.h"
 
 namespace torre::cli {
@@ -52,7 +52,7 @@ Json facts_of(const Network& network) {
   const NetworkCost cost = cost_of(network);
   return {
       {"network", provenance.source},
-      {"shape", std::format("{}x{}", network.blocks.size(), network.filters())},
+      {"shape", formatted("{}x{}", network.blocks.size(), network.filters())},
       {"blocks", network.blocks.size()},
       {"filters", network.filters()},
       {"se_channels", widest_squeeze(network)},
@@ -83,7 +83,7 @@ std::string to_table(const Json& facts) {
     if (fact.value().is_null()) continue;
     std::string label = fact.key();
     std::replace(label.begin(), label.end(), '_', ' ');
-    table += std::format("{:<25}{}\n", label, table_cell(fact.value()));
+    table += formatted("{:<25}{}\n", label, table_cell(fact.value()));
   }
   return table;
 }

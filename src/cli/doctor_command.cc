@@ -1,5 +1,4 @@
 
-#include <format>
 #include <nlohmann/json.hpp>
 
 #include "backend/cpu/cpu_backend.h"
@@ -8,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/self_test.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "platform/units.h"
 #include "scoring/safe_text.h"
 
@@ -53,7 +53,7 @@ Json automatic_choice(const std::string& options) {
 }
 
 Json describe_gpu(const Gpu& gpu) {
-  const std::string options = std::format("gpu={}", gpu.index);
+  const std::string options = formatted("gpu={}", gpu.index);
   Json tests = Json::array();
   for (const char* backend : {"cuda-fp16", "cuda", "cudnn-fp16", "cudnn"})
     tests.push_back(try_backend(backend, options));
@@ -81,36 +81,36 @@ Json diagnose() {
 std::string text_of(const Json& value) { return printable(value.get<std::string>()); }
 
 std::string choice_line(const Json& choice) {
-  return std::format("{}: {}\n", text_of(choice["backend"]), text_of(choice["reason"]));
+  return formatted("{}: {}\n", text_of(choice["backend"]), text_of(choice["reason"]));
 }
 
 std::string test_lines(const Json& device) {
   std::string text;
   for (const Json& test : device["self_tests"]) {
-    text += std::format("  {:14}{}: {}\n", text_of(test["backend"]), text_of(test["result"]), text_of(test["detail"]));
+    text += formatted("  {:14}{}: {}\n", text_of(test["backend"]), text_of(test["result"]), text_of(test["detail"]));
   }
   return text;
 }
 
 std::string to_table(const Json& report) {
   const Json& driver = report["driver_cuda_version"];
-  std::string text = std::format("torre           {}\ndriver          {}\nimages         ", TORRE_VERSION,
-                                 driver.is_null() ? "none found" : "serves CUDA " + text_of(driver));
-  for (const Json& image : report["images"]) text += std::format(" {}", text_of(image));
-  text += std::format("{}\nauto            {}", report["images"].empty() ? " none" : "", choice_line(report["auto"]));
+  std::string text = formatted("torre           {}\ndriver          {}\nimages         ", TORRE_VERSION,
+                               driver.is_null() ? "none found" : "serves CUDA " + text_of(driver));
+  for (const Json& image : report["images"]) text += formatted(" {}", text_of(image));
+  text += formatted("{}\nauto            {}", report["images"].empty() ? " none" : "", choice_line(report["auto"]));
   for (const Json& module : report["modules"]) {
-    text += std::format("\n{:16}{}\n", text_of(module["name"]) + " module",
-                        module["problem"].is_null() ? "ready" : text_of(module["problem"]));
+    text += formatted("\n{:16}{}\n", text_of(module["name"]) + " module",
+                      module["problem"].is_null() ? "ready" : text_of(module["problem"]));
     for (const Json& library : module["libraries"]) {
-      text += std::format("  {:14}built against {}, loaded {} from {}\n", text_of(library["name"]),
-                          text_of(library["built_against"]), text_of(library["loaded"]), text_of(library["path"]));
+      text += formatted("  {:14}built against {}, loaded {} from {}\n", text_of(library["name"]),
+                        text_of(library["built_against"]), text_of(library["loaded"]), text_of(library["path"]));
     }
   }
   for (const Json& gpu : report["gpus"]) {
-    text += std::format("\nGPU {:<12}{}, {} MiB\n  {:14}{}{}", gpu["index"].get<int>(), text_of(gpu["name"]),
-                        gpu["memory_mib"].get<size_t>(), "auto", choice_line(gpu["auto"]), test_lines(gpu));
+    text += formatted("\nGPU {:<12}{}, {} MiB\n  {:14}{}{}", gpu["index"].get<int>(), text_of(gpu["name"]),
+                      gpu["memory_mib"].get<size_t>(), "auto", choice_line(gpu["auto"]), test_lines(gpu));
   }
-  return text + std::format("\nCPU             {}\n{}", text_of(report["cpu"]["name"]), test_lines(report["cpu"]));
+  return text + formatted("\nCPU             {}\n{}", text_of(report["cpu"]["name"]), test_lines(report["cpu"]));
 }
 
 bool failed_a_test(const Json& device) {

@@ -1,5 +1,4 @@
 
-#include <format>
 #include <iostream>
 
 #include "chess/text.h"
@@ -7,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/progress.h"
 #include "cli/summary_report.h"
+#include "platform/formatted.h"
 #include "scoring/score.h"
 
 namespace torre::cli {
@@ -15,7 +15,7 @@ namespace {
 Shard parse_shard(std::string_view text) {
   const auto part = chess::parse_number_pair<uint64_t>(text, '/');
   if (!part || part->second == 0 || part->first > part->second) {
-    throw UsageError(std::format("--shard {}: expected I/N, with I from 0 to N-1 or from 1 to N", chess::quote(text)));
+    throw UsageError(formatted("--shard {}: expected I/N, with I from 0 to N-1 or from 1 to N", chess::quote(text)));
   }
   return {part->first, part->second};
 }
@@ -65,7 +65,7 @@ ExitStatus run_eval(const EvalOptions& options) {
   if (options.summary) print_result(summary_report(tally.summary, options.format));
   if (tally.positions == 0 && tally.skipped == 0) print_notice("the input holds no positions");
   if (tally.skipped == 0) return ExitStatus::done;
-  print_notice(std::format("records skipped: {}; positions scored: {}", tally.skipped, tally.positions));
+  print_notice(formatted("records skipped: {}; positions scored: {}", tally.skipped, tally.positions));
   return ExitStatus::records_skipped;
 }
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <format>
 #include <utility>
 
 #include "chess/attacks.h"
 #include "chess/text.h"
 #include "chess/uci.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "scoring/position_line.h"
 #include "scoring/safe_text.h"
 
@@ -69,7 +69,7 @@ long centipawns(double q) {
 std::string wdl_text(const std::array<float, 3>& wdl) {
   const long win = std::lround(1000 * wdl[0]);
   const long loss = std::min(std::lround(1000 * wdl[2]), 1000 - win);
-  return std::format(" wdl {} {} {}", win, 1000 - win - loss, loss);
+  return formatted(" wdl {} {} {}", win, 1000 - win - loss, loss);
 }
 
 }  // namespace
@@ -140,7 +140,7 @@ void UciEngine::go(Words arguments) {
 }
 
 void UciEngine::release_move() {
-  if (held_move_) write_(std::format("bestmove {}\n", chess::to_uci(*held_move_, settings_.chess960)));
+  if (held_move_) write_(formatted("bestmove {}\n", chess::to_uci(*held_move_, settings_.chess960)));
   held_move_.reset();
 }
 
@@ -188,9 +188,9 @@ void UciEngine::report(const Evaluation& evaluation, std::span<const RankedMove>
   std::string lines;
   for (size_t i = 0; i < moves.size(); ++i) {
     const std::string move = chess::to_uci(moves[i].move, settings_.chess960);
-    policy += std::format(" {} {:.4f}", move, moves[i].probability);
-    lines += std::format("info depth 1 multipv {} score cp {}{} nodes 1 pv {}\n", i + 1, centipawns(evaluation.q), wdl,
-                         move);
+    policy += formatted(" {} {:.4f}", move, moves[i].probability);
+    lines +=
+        formatted("info depth 1 multipv {} score cp {}{} nodes 1 pv {}\n", i + 1, centipawns(evaluation.q), wdl, move);
   }
   inform(policy);
   write_(lines);

@@ -1,11 +1,11 @@
 #include "cli/uci_settings.h"
 
-#include <format>
 #include <limits>
 #include <utility>
 
 #include "chess/text.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "scoring/safe_text.h"
 
 namespace torre::cli {
@@ -20,13 +20,13 @@ template <typename Number>
 Number number(std::string_view name, std::string_view text, Number least, Number most) {
   const std::optional<Number> value = chess::parse_number<Number>(text);
   if (value && *value >= least && *value <= most) return *value;
-  throw UsageError(std::format("{}: expected a number from {} to {}, found {}", name, least, most, chess::quote(text)));
+  throw UsageError(formatted("{}: expected a number from {} to {}, found {}", name, least, most, chess::quote(text)));
 }
 
 bool truth(std::string_view name, std::string_view text) {
   if (chess::same_name(text, "true")) return true;
   if (chess::same_name(text, "false")) return false;
-  throw UsageError(std::format("{}: expected true or false, found {}", name, chess::quote(text)));
+  throw UsageError(formatted("{}: expected true or false, found {}", name, chess::quote(text)));
 }
 
 /// Clients repeat options before each game, which should not load the network again.
@@ -43,9 +43,9 @@ std::string UciSettings::declarations() const {
   std::string fills;
   for (const auto& [name, value] : kHistoryFillNames) {
     if (value == evaluator.history_fill) fill = name;
-    fills += std::format(" var {}", name);
+    fills += formatted(" var {}", name);
   }
-  return std::format(
+  return formatted(
       "option name WeightsFile type string default {}\n"
       "option name Backend type combo default {} var auto var cpu var cuda var cuda-fp16 var cudnn var cudnn-fp16 "
       "var cuda-auto var cudnn-auto\n"
@@ -80,7 +80,7 @@ UciSettings::Affected UciSettings::set(std::string_view name, std::string_view v
   } else if (is("Temperature")) {
     temperature = number(name, value, 0.0, kHighestTemperature);
   } else {
-    throw UsageError(std::format("unknown option {}: the command \"uci\" lists them", chess::quote(name)));
+    throw UsageError(formatted("unknown option {}: the command \"uci\" lists them", chess::quote(name)));
   }
   return Affected::nothing;
 }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <format>
 #include <limits>
 
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "platform/prefetch.h"
 #include "platform/rounding.h"
 
@@ -40,28 +40,28 @@ template <typename AnyQuery>
 void require_room(const AnyQuery& query) {
   if (query.policy.size() < query.moves.size()) {
     throw UsageError(
-        std::format("a query has {} moves but room for {} probabilities", query.moves.size(), query.policy.size()));
+        formatted("a query has {} moves but room for {} probabilities", query.moves.size(), query.policy.size()));
   }
 }
 
 /// Backends trust a request, and would read outside their tables for a bad one.
 void require_valid(const PlaneQuery& query, size_t place) {
   constexpr float kHighestCounter = std::numeric_limits<uint16_t>::max();
-  const auto refuse = [&](const std::string& cause) { throw UsageError(std::format("query {}: {}", place, cause)); };
+  const auto refuse = [&](const std::string& cause) { throw UsageError(formatted("query {}: {}", place, cause)); };
   if (query.planes.size() != kInputPlanes) {
-    refuse(std::format("expected {} planes, found {}", kInputPlanes, query.planes.size()));
+    refuse(formatted("expected {} planes, found {}", kInputPlanes, query.planes.size()));
   }
   if (query.planes[kFiftyMovePlane] != ~uint64_t{0}) {
-    refuse(std::format("plane {} must be all ones; give its value as fifty_move_value", kFiftyMovePlane));
+    refuse(formatted("plane {} must be all ones; give its value as fifty_move_value", kFiftyMovePlane));
   }
   if (!(query.fifty_move_value >= 0 && query.fifty_move_value <= kHighestCounter)) {
-    refuse(std::format("fifty_move_value must be from 0 to {}, not {}", kHighestCounter, query.fifty_move_value));
+    refuse(formatted("fifty_move_value must be from 0 to {}, not {}", kHighestCounter, query.fifty_move_value));
   }
   if (query.moves.size() > kMaxMoves) {
-    refuse(std::format("it has {} moves, but at most {} are possible", query.moves.size(), kMaxMoves));
+    refuse(formatted("it has {} moves, but at most {} are possible", query.moves.size(), kMaxMoves));
   }
   for (const uint16_t index : query.moves) {
-    if (index >= kPolicyMoves) refuse(std::format("policy index {} is not below {}", index, kPolicyMoves));
+    if (index >= kPolicyMoves) refuse(formatted("policy index {} is not below {}", index, kPolicyMoves));
   }
   require_room(query);
 }
@@ -162,7 +162,7 @@ void Dispatcher::evaluate_planes(std::span<const PlaneQuery> queries, std::span<
 template <typename AnyQuery>
 void Dispatcher::run(std::span<const AnyQuery> queries, std::span<Evaluation> evaluations) {
   if (evaluations.size() != queries.size()) {
-    throw UsageError(std::format("{} queries need as many evaluations, not {}", queries.size(), evaluations.size()));
+    throw UsageError(formatted("{} queries need as many evaluations, not {}", queries.size(), evaluations.size()));
   }
   if (queries.empty()) return;
 
@@ -195,8 +195,8 @@ std::string Dispatcher::plan(int batch) const {
   const Backend& backend = pools_.front()->backend();
   const int chunk = chunk_for(backend, share);
   std::string text = backend.plan(chunk);
-  if (chunk < share) text += std::format(", {} chunks of {}", divide_up(share, chunk), chunk);
-  if (devices > 1) text += std::format(", on each of {} GPUs", devices);
+  if (chunk < share) text += formatted(", {} chunks of {}", divide_up(share, chunk), chunk);
+  if (devices > 1) text += formatted(", on each of {} GPUs", devices);
   return text;
 }
 
@@ -208,8 +208,8 @@ template <typename AnyQuery>
 void Dispatcher::redo(std::span<const size_t> overflowed, std::span<const AnyQuery> queries,
                       std::span<Evaluation> evaluations) {
   const auto out_of_range = [&] {
-    return Error(std::format("{}: the network's numbers leave the range of fp32, so it cannot be a trained one",
-                             network_->provenance.source));
+    return Error(formatted("{}: the network's numbers leave the range of fp32, so it cannot be a trained one",
+                           network_->provenance.source));
   };
   if (!open_fp32_) throw out_of_range();
   LanePool& pool = fp32_pool();

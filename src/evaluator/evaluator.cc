@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/machine.h"
@@ -11,6 +10,7 @@
 #include "evaluator/task_queue.h"
 #include "network/load.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -38,7 +38,7 @@ HistoryFill parse_history_fill(std::string_view name) {
   for (const auto& [known, fill] : kHistoryFillNames) {
     if (name == known) return fill;
   }
-  throw UsageError(std::format("unknown history fill {}: use fen_only, always or no", chess::quote(name)));
+  throw UsageError(formatted("unknown history fill {}: use fen_only, always or no", chess::quote(name)));
 }
 
 class Evaluator::Implementation {
@@ -47,7 +47,7 @@ class Evaluator::Implementation {
       : options_(std::move(options)),
         backend_options_(parse_backend_options(options_.backend, options_.backend_options)) {
     if (!std::isnormal(options_.temperature) || options_.temperature < 0) {
-      throw UsageError(std::format("the temperature must be a number above 0, not {}", options_.temperature));
+      throw UsageError(formatted("the temperature must be a number above 0, not {}", options_.temperature));
     }
     // The choice starts the driver and makes the GPU's context, which takes as long as reading a large network.
     const std::launch policy = backend_options_.family == Family::cpu ? std::launch::deferred : std::launch::async;
@@ -62,8 +62,8 @@ class Evaluator::Implementation {
     std::function<std::unique_ptr<Backend>()> open_fp32;
     for (const Choice& choice : decision.choices) {
       const Placement& placement = placements_.emplace_back(placement_of(choice));
-      const std::string number = choice.gpu ? std::format("GPU {}, ", choice.gpu->index) : "";
-      notify(std::format("using {} on {}{}: {}", placement.backend, number, placement.device, choice.reason));
+      const std::string number = choice.gpu ? formatted("GPU {}, ", choice.gpu->index) : "";
+      notify(formatted("using {} on {}{}: {}", placement.backend, number, placement.device, choice.reason));
       backends.push_back(open_backend(network_, choice, backend_options_));
       if (choice.precision == Precision::fp16 && !open_fp32)
         open_fp32 = [this, choice] { return open_in_fp32(choice); };
@@ -91,7 +91,7 @@ class Evaluator::Implementation {
       backend = open_backend(network_, choice, options);
     } catch (const Error& error) {
       backend = open_backend(network_, Choice{}, options);
-      place = std::format("on the CPU ({})", error.what());
+      place = formatted("on the CPU ({})", error.what());
     }
     notify("some positions overflow fp16; they are evaluated again in fp32 " + place);
     return backend;

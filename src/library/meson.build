@@ -11,6 +11,7 @@ torre_lib = build_target(
     cpu_backend_lib,
     encoding_lib,
     evaluator_lib,
+    formatted_lib,
     host_outputs_lib,
     network_lib,
     platform_lib,

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 
 #include "network/policy_map.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -220,7 +220,7 @@ void encode(std::span<const Position> history, std::span<const chess::Move> move
             Request& request) {
   if (history.empty()) throw Error("a history must hold at least the position to evaluate");
   if (moves.size() > kMaxMoves) {
-    throw Error(std::format("a position came with {} moves, but at most {} are possible", moves.size(), kMaxMoves));
+    throw Error(formatted("a position came with {} moves, but at most {} are possible", moves.size(), kMaxMoves));
   }
   const Features features(format);
   const Position& position = history.back();

@@ -1,7 +1,6 @@
 #include "network/load.h"
 
 #include <algorithm>
-#include <format>
 #include <new>
 #include <string_view>
 
@@ -10,6 +9,7 @@
 #include "network/unpack.h"
 #include "network/weights.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -82,14 +82,14 @@ void require_residual(const Message& net, uint64_t structure) {
       net.child(kWeights, "").has(kBodyEncoderOfWeights)) {
     throw Error("this is a transformer network; torre runs residual networks, such as Maia or Lc0's T79");
   }
-  if (structure > kLastResidual) throw Error(std::format("unknown network structure {}", structure));
+  if (structure > kLastResidual) throw Error(formatted("unknown network structure {}", structure));
   if (!net.has(kWeights)) throw Error("the file holds no weights; it may be cut off, so download it again");
 }
 
 int read_choice(const Message& description, int field, std::string_view name, std::initializer_list<int> known) {
   const uint64_t value = description.integer(field).value_or(0);
   if (!std::ranges::contains(known, value)) {
-    throw Error(std::format("unknown {} {}", name, value));
+    throw Error(formatted("unknown {} {}", name, value));
   }
   return static_cast<int>(value);
 }
@@ -111,7 +111,7 @@ Provenance read_provenance(const Message& net, const std::filesystem::path& path
   if (net.has(kVersion)) {
     const Message version = net.child(kVersion, "minimum version");
     const auto part = [&](int field) { return version.integer(field).value_or(0); };
-    provenance.minimum_lc0_version = std::format("{}.{}.{}", part(1), part(2), part(3));
+    provenance.minimum_lc0_version = formatted("{}.{}.{}", part(1), part(2), part(3));
   }
   if (const auto steps = net.child(kTraining, "training record").integer(kStepsOfTraining)) {
     provenance.training_steps = static_cast<long>(*steps);
@@ -144,9 +144,9 @@ std::shared_ptr<const Network> load_network(const std::filesystem::path& path) {
   try {
     return std::make_shared<const Network>(read_network(path));
   } catch (const Error& error) {
-    throw Error(std::format("{}: {}", path.string(), error.what()));
+    throw Error(formatted("{}: {}", path.string(), error.what()));
   } catch (const std::bad_alloc&) {
-    throw Error(std::format("{}: not enough memory to load the network", path.string()));
+    throw Error(formatted("{}: not enough memory to load the network", path.string()));
   }
 }
 

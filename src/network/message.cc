@@ -1,11 +1,11 @@
 #include "network/message.h"
 
 #include <bit>
-#include <format>
 #include <protozero/pbf_reader.hpp>
 #include <utility>
 
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -62,28 +62,27 @@ std::vector<Message> Message::children(int field, std::string_view name, int lim
   protozero::pbf_reader reader(bytes_.data(), bytes_.size());
   while (reader.next(field)) {
     if (reader.wire_type() != protozero::pbf_wire_type::length_delimited) {
-      fail(
-          std::format("the data is corrupt ({} {} is not a message); download the file again", name, found.size() + 1));
+      fail(formatted("the data is corrupt ({} {} is not a message); download the file again", name, found.size() + 1));
     }
-    if (std::ssize(found) == limit) fail(std::format("more than the limit of {} {}s", limit, name));
-    found.emplace_back(read_bytes(reader), place_of(std::format("{} {}", name, found.size() + 1)));
+    if (std::ssize(found) == limit) fail(formatted("more than the limit of {} {}s", limit, name));
+    found.emplace_back(read_bytes(reader), place_of(formatted("{} {}", name, found.size() + 1)));
   }
   return found;
 }
 
 void Message::fail(std::string_view cause) const {
-  throw Error(place_.empty() ? std::string(cause) : std::format("{}: {}", place_, cause));
+  throw Error(place_.empty() ? std::string(cause) : formatted("{}: {}", place_, cause));
 }
 
 const Message::Field& Message::field_of_kind(int field, Kind kind) const {
   if (has(field) && fields_[field].kind != kind) {
-    fail(std::format("the data is corrupt (field {} has the wrong type); download the file again", field));
+    fail(formatted("the data is corrupt (field {} has the wrong type); download the file again", field));
   }
   return fields_[field];
 }
 
 std::string Message::place_of(std::string_view name) const {
-  return std::format("{}{}{}", place_, place_.empty() || name.empty() ? "" : ", ", name);
+  return formatted("{}{}{}", place_, place_.empty() || name.empty() ? "" : ", ", name);
 }
 
 }  // namespace torre

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <numeric>
 #include <span>
 #include <string_view>
 
 #include "network/size_limits.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -72,7 +72,7 @@ class LayerSource {
 
 void require_within(std::string_view name, int value, int least, int most) {
   if (value < least || value > most) {
-    throw UsageError(std::format("a network has {} to {} {}, not {}", least, most, name, value));
+    throw UsageError(formatted("a network has {} to {} {}, not {}", least, most, name, value));
   }
 }
 
@@ -83,8 +83,8 @@ void validate(const NetworkRecipe& recipe) {
   require_within("policy encoders", recipe.policy_encoders, 0, kMaxPolicyEncoders);
   const size_t block_bytes = 2 * sizeof(uint16_t) * kTaps * recipe.filters * recipe.filters;
   if (recipe.blocks * block_bytes > kMaxUnpackedBytes) {
-    throw UsageError(std::format("a network of {} filters has at most {} blocks, not {}", recipe.filters,
-                                 kMaxUnpackedBytes / block_bytes, recipe.blocks));
+    throw UsageError(formatted("a network of {} filters has at most {} blocks, not {}", recipe.filters,
+                               kMaxUnpackedBytes / block_bytes, recipe.blocks));
   }
 }
 
@@ -148,7 +148,7 @@ Network seeded_network(const NetworkRecipe& recipe) {
   validate(recipe);
   LayerSource source(recipe.seed);
   Network network;
-  network.provenance.source = std::format("untrained {}x{} (seed {})", recipe.blocks, recipe.filters, recipe.seed);
+  network.provenance.source = formatted("untrained {}x{} (seed {})", recipe.blocks, recipe.filters, recipe.seed);
   network.input_format = recipe.input_format;
   network.activation = recipe.activation;
   network.stem = draw_stem(source, recipe);

@@ -5,8 +5,9 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <format>
 #include <utility>
+
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -42,10 +43,10 @@ bool convert_run(const char* bytes, float scale, std::span<float> values, Conver
 
 Tensor::Tensor(Message message) : message_(std::move(message)), bytes_(message_.bytes(kValues)) {
   const uint64_t encoding = message_.integer(kEncoding).value_or(0);
-  if (encoding > static_cast<uint64_t>(Encoding::float32)) fail(std::format("unknown tensor encoding {}", encoding));
+  if (encoding > static_cast<uint64_t>(Encoding::float32)) fail(formatted("unknown tensor encoding {}", encoding));
   if (encoding != 0) encoding_ = static_cast<Encoding>(encoding);
   if (bytes_.size() % value_bytes() != 0) {
-    fail(std::format("wrong length: {} bytes are not a whole number of {}-byte values", bytes_.size(), value_bytes()));
+    fail(formatted("wrong length: {} bytes are not a whole number of {}-byte values", bytes_.size(), value_bytes()));
   }
 }
 
@@ -59,11 +60,11 @@ int Tensor::count_rows(size_t row_size, int least, int most) const {
   require_present();
   if (least == most) return least;  // decoding then reports a wrong length, with the exact number expected
   if (size() % row_size != 0) {
-    fail(std::format("wrong length: expected a multiple of {} values, found {}", row_size, size()));
+    fail(formatted("wrong length: expected a multiple of {} values, found {}", row_size, size()));
   }
   const size_t rows = size() / row_size;
   if (std::cmp_less(rows, least) || std::cmp_greater(rows, most)) {
-    fail(std::format("a width of {} is outside the limits of {} to {}", rows, least, most));
+    fail(formatted("a width of {} is outside the limits of {} to {}", rows, least, most));
   }
   return static_cast<int>(rows);
 }
@@ -76,7 +77,7 @@ std::vector<float> Tensor::decode(size_t count) const {
 std::vector<float> Tensor::decode_rows(size_t row_size, std::span<const float> scales) const {
   require_present();
   if (size() != row_size * scales.size()) {
-    fail(std::format("wrong length: expected {} values, found {}", row_size * scales.size(), size()));
+    fail(formatted("wrong length: expected {} values, found {}", row_size * scales.size(), size()));
   }
   std::vector<float> values;
   values.reserve(size());
@@ -87,7 +88,7 @@ std::vector<float> Tensor::decode_rows(size_t row_size, std::span<const float> s
     if (decode_run(first, scale, row)) continue;
     if (decode_run(first, 1, row)) fail("a weight is not finite once batch norm is folded in");
     const auto culprit = std::find_if(row.begin(), row.end(), [](float value) { return !std::isfinite(value); });
-    fail(std::format("value {} of {} is not finite", first + (culprit - row.begin()) + 1, size()));
+    fail(formatted("value {} of {} is not finite", first + (culprit - row.begin()) + 1, size()));
   }
   return values;
 }

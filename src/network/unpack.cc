@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <format>
 #include <new>
 #include <system_error>
 
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "platform/units.h"
 
 namespace torre {
@@ -27,7 +27,7 @@ GzipStream open_stream(const std::filesystem::path& path) {
 #else
   GzipStream stream(gzopen(path.c_str(), "rb"), gzclose);
 #endif
-  if (!stream) throw Error(std::format("cannot open the file: {}", std::generic_category().message(errno)));
+  if (!stream) throw Error(formatted("cannot open the file: {}", std::generic_category().message(errno)));
   gzbuffer(stream.get(), kCompressedBufferBytes);
   return stream;
 }
@@ -41,7 +41,7 @@ size_t read_some(gzFile stream, char* destination, size_t count) {
     case Z_OK:
       return static_cast<size_t>(got);
     case Z_ERRNO:
-      throw Error(std::format("cannot read the file: {}", std::generic_category().message(errno)));
+      throw Error(formatted("cannot read the file: {}", std::generic_category().message(errno)));
     case Z_BUF_ERROR:
       throw Error("the gzip stream is cut off; download the file again");
     case Z_MEM_ERROR:
@@ -63,7 +63,7 @@ UnpackedFile::UnpackedFile(const std::filesystem::path& path, size_t limit) {
     if (got < step) return;
   }
   if (char beyond = 0; read_some(stream.get(), &beyond, 1) != 0) {
-    throw Error(std::format("the file unpacks to more than the limit of {} MiB", limit / kMebibyte));
+    throw Error(formatted("the file unpacks to more than the limit of {} MiB", limit / kMebibyte));
   }
 }
 

@@ -1,12 +1,12 @@
 #include "network/weights.h"
 
 #include <cmath>
-#include <format>
 #include <string>
 #include <utility>
 
 #include "network/size_limits.h"
 #include "network/tensor.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -63,7 +63,7 @@ std::vector<float> fold_batch_norm(const Message& layer, std::vector<float>& bia
   const std::vector<float> beta = decode_or(Tensor(layer.child(kBeta, "batch-norm beta")), outputs, 0);
   for (int i = 0; i < outputs; ++i) {
     if (variance[i] < kLeastVariance) {
-      stored_variance.fail(std::format("value {} of {} is negative ({})", i + 1, outputs, variance[i]));
+      stored_variance.fail(formatted("value {} of {} is negative ({})", i + 1, outputs, variance[i]));
     }
     const double scale = gamma[i] / std::sqrt(variance[i] + kBatchNormEpsilon);
     scales[i] = static_cast<float>(scale);
@@ -118,7 +118,7 @@ Block read_block(const Message& block, int filters) {
 }
 
 void require_head(const Message& weights, int first_field, std::string_view head) {
-  if (weights.bytes(first_field).empty()) weights.fail(std::format("the {} is missing", head));
+  if (weights.bytes(first_field).empty()) weights.fail(formatted("the {} is missing", head));
 }
 
 ScalarHead read_scalar_head(const Message& weights, int field, const std::string& name, int filters, int outputs) {
@@ -162,7 +162,7 @@ Encoder read_encoder(const Message& message, int width, uint64_t heads) {
   encoder.query = read_dense(attention, kQuery, "query", width, up_to(kMaxAttentionWidth));
   const int inner = encoder.query.outputs;
   if (heads == 0 || inner % heads != 0) {
-    attention.fail(std::format("a width of {} cannot be split into {} heads", inner, heads));
+    attention.fail(formatted("a width of {} cannot be split into {} heads", inner, heads));
   }
   encoder.key = read_dense(attention, kKey, "key", width, exactly(inner));
   encoder.value = read_dense(attention, kValue, "value", width, exactly(inner));

@@ -1,4 +1,4 @@
-# This folder does without <format>, so that Debian's MinGW, which is GCC 12, can build it for a test under Wine.
+# This library does without <format>, so that Debian's MinGW, which is GCC 12, can build it for a test under Wine.
 on_windows = host_machine.system() == 'windows'
 # In a wheel, all binaries lie in the package's folder.
 program_install_dir = get_variable('python_package_dir', get_option('bindir'))

@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <format>
 #include <iostream>
 #include <mutex>
 #include <new>
 
 #include "chess/uci.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "scoring/columns.h"
 #include "scoring/parallel.h"
 #include "scoring/score.h"
@@ -113,7 +113,7 @@ Object open_evaluator(PyObject* arguments) {
   require(PyArg_ParseTuple(arguments, "ysssfi:Evaluator", &weights, &backend, &backend_options, &history_fill,
                            &temperature, &threads) != 0);
   if (threads < 0 || threads > kMostThreads) {
-    throw UsageError(std::format("threads: expected a number from 0 to {}, not {}", kMostThreads, threads));
+    throw UsageError(formatted("threads: expected a number from 0 to {}, not {}", kMostThreads, threads));
   }
   auto open = std::make_unique<OpenEvaluator>();
   open->threads = threads == 0 ? default_threads() : threads;
@@ -169,7 +169,7 @@ Object open_file(PyObject* arguments) {
   int chess960 = 0;
   require(PyArg_ParseTuple(arguments, "yOLLp:evaluate_file", &path, &tuple, &index, &count, &chess960) != 0);
   if (count < 1 || index < 0 || index > count) {
-    throw UsageError(std::format("shard ({}, {}): expected (I, N), with I from 0 to N-1 or from 1 to N", index, count));
+    throw UsageError(formatted("shard ({}, {}): expected (I, N), with I from 0 to N-1 or from 1 to N", index, count));
   }
   const std::vector<std::string_view> names = texts_of(tuple);
   const Shard shard{static_cast<uint64_t>(index), static_cast<uint64_t>(count)};
@@ -182,7 +182,7 @@ Object evaluate_next(PyObject* arguments) {
   PyObject* file = nullptr;
   Py_ssize_t positions = 0;
   require(PyArg_ParseTuple(arguments, "OOn:evaluate_file", &evaluator, &file, &positions) != 0);
-  if (positions < 1) throw UsageError(std::format("batch_size: expected 1 or more, not {}", positions));
+  if (positions < 1) throw UsageError(formatted("batch_size: expected 1 or more, not {}", positions));
   OpenEvaluator& open = from_capsule<OpenEvaluator>(evaluator);
   ColumnReader& reader = from_capsule<OpenFile>(file).reader;
   const std::vector<Columns> parts =

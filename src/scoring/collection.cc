@@ -1,12 +1,12 @@
 #include "scoring/collection.h"
 
 #include <cerrno>
-#include <format>
 #include <fstream>
 #include <system_error>
 #include <utility>
 
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -18,7 +18,7 @@ constexpr size_t kTypicalPlies = 64;
 bool is_standard_input(const std::filesystem::path& path) { return path == "-"; }
 
 [[noreturn]] void refuse(const std::string& name, const std::string& cause) {
-  throw Error(std::format("{}: cannot be read: {}", name, cause));
+  throw Error(formatted("{}: cannot be read: {}", name, cause));
 }
 
 }  // namespace

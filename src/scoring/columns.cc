@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <format>
 #include <limits>
 #include <utility>
 
 #include "chess/fen.h"
 #include "chess/text.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "platform/rounding.h"
 #include "scoring/batch.h"
 #include "scoring/parallel.h"
@@ -92,7 +92,7 @@ void fill_batch(std::span<const std::string_view> lines, size_t first, Scratch& 
     try {
       parse_position_line(line, game, operations);
     } catch (const Error& error) {
-      throw Error(std::format("position {}: {}", first + ends.size(), error.what()));
+      throw Error(formatted("position {}: {}", first + ends.size(), error.what()));
     }
     const std::span<const chess::Position> history = relevant_history(game.positions());
     scratch.positions.append_range(history);

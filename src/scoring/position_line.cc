@@ -1,12 +1,12 @@
 #include "scoring/position_line.h"
 
 #include <algorithm>
-#include <format>
 
 #include "chess/fen.h"
 #include "chess/text.h"
 #include "chess/uci.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace {
@@ -26,7 +26,7 @@ bool take_keyword(std::string_view& text, std::string_view keyword) {
 
 void skip_string(std::string_view& text) {
   const size_t closing = text.find('"', 1);
-  if (closing == std::string_view::npos) throw Error(std::format("EPD operand {}: no closing quote", quote(text)));
+  if (closing == std::string_view::npos) throw Error(formatted("EPD operand {}: no closing quote", quote(text)));
   text.remove_prefix(closing + 1);
 }
 
@@ -55,7 +55,7 @@ void take_operations(std::string_view& text, std::vector<EpdOperation>& operatio
   // Otherwise a forgotten or misspelt "moves" would pass for an operation, and the wrong position be evaluated.
   if (!text.contains(';')) {
     throw Error(
-        std::format("after the position: expected \"moves\" or EPD operations that end in \";\", not {}", quote(text)));
+        formatted("after the position: expected \"moves\" or EPD operations that end in \";\", not {}", quote(text)));
   }
   for (; !text.empty() && !take_keyword(text, "moves"); skip_blanks(text)) {
     if (text.front() == ';') {
@@ -78,9 +78,9 @@ void play_moves(std::string_view text, chess::Game& game) {
       game.play(chess::parse_uci(game.current(), word));
     }
   } catch (const Error& error) {
-    throw Error(std::format("move {}: {}", number, error.what()));
+    throw Error(formatted("move {}: {}", number, error.what()));
   }
-  if (!text.empty()) throw Error(std::format("after the moves: unexpected {}", quote(text)));
+  if (!text.empty()) throw Error(formatted("after the moves: unexpected {}", quote(text)));
 }
 
 }  // namespace

@@ -2,11 +2,11 @@
 
 #include <array>
 #include <charconv>
-#include <format>
 #include <utility>
 
 #include "chess/fen.h"
 #include "chess/uci.h"
+#include "platform/formatted.h"
 #include "scoring/ranking.h"
 #include "scoring/safe_text.h"
 
@@ -30,7 +30,7 @@ class CsvFormat : public RecordFormat {
 
   std::string header() const override {
     std::string own = ",fen,q,win,draw,loss,moves_left";
-    for (size_t rank = 1; rank <= columns_; ++rank) own += std::format(",move_{0},probability_{0}", rank);
+    for (size_t rank = 1; rank <= columns_; ++rank) own += formatted(",move_{0},probability_{0}", rank);
     own += ",game,ply,played,played_probability,played_rank,";
     std::string text = own.substr(1, own.size() - 2);
     for (const std::string& name : listing_.kept_names) {

@@ -1,10 +1,10 @@
 #include "scoring/record_reader.h"
 
 #include <algorithm>
-#include <format>
 #include <utility>
 
 #include "chess/text.h"
+#include "platform/formatted.h"
 #include "scoring/position_line.h"
 
 namespace torre {
@@ -72,10 +72,10 @@ void RecordReader::find_notation() {
 }
 
 void RecordReader::add_foreign_line(const Line& line) {
-  if (++foreign_lines_ > kMostForeignLines) throw Error(std::format("it does not start with {}", kNotations));
+  if (++foreign_lines_ > kMostForeignLines) throw Error(formatted("it does not start with {}", kNotations));
   // A row with a board in it is data, as when sorting has moved the header down.
   constexpr int kSlashesOfBoard = 7;
-  untold_.push_back({line.number, std::format("expected {}, not {}", kNotations, chess::quote(line.text)),
+  untold_.push_back({line.number, formatted("expected {}, not {}", kNotations, chess::quote(line.text)),
                      std::ranges::count(line.text, '/') < kSlashesOfBoard});
 }
 
@@ -131,7 +131,7 @@ void RecordReader::gather(std::string_view text) {
 
 RawRecord RecordReader::checked(uint64_t line, std::string_view text) {
   if (!is_too_long(text)) return {RawRecord::Kind::text, line, text};
-  text_ = std::format("the record is longer than {} bytes; skipped to line {}", kMaxRecordBytes, lines_.lines_read());
+  text_ = formatted("the record is longer than {} bytes; skipped to line {}", kMaxRecordBytes, lines_.lines_read());
   return {RawRecord::Kind::refused, line, text_};
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
 #include "chess/attacks.h"
 #include "chess/legal_moves.h"
@@ -11,6 +10,7 @@
 #include "chess/text.h"
 #include "network/encode.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "scoring/position_line.h"
 
 namespace torre {
@@ -44,7 +44,7 @@ Move parse_real_move(const Position& position, std::string_view field, std::stri
   if (move == chess::kNullMove) throw Error("a null move is no answer");
   return move;
 } catch (const Error& error) {
-  throw Error(std::format("{}: {}", field, error.what()));
+  throw Error(formatted("{}: {}", field, error.what()));
 }
 
 /// Nothing if there is neither bm nor am.
@@ -86,7 +86,7 @@ class Samples::Parser {
       if (excerpt_.notation == Notation::csv) return add_row(text);
       add_line(text);
     } catch (const Error& error) {
-      samples_.origins_.back().problem = std::format("{}:{}: {}", excerpt_.source, line, error.what());
+      samples_.origins_.back().problem = formatted("{}:{}: {}", excerpt_.source, line, error.what());
       add_sample(0, 0, Task::none, {}, 0);
     }
   }
@@ -99,7 +99,7 @@ class Samples::Parser {
     if (solution_column_ && options_.for_summary) rating_column_ = header.column("Rating");
     for (const std::string& name : options_.kept_names) {
       const std::optional<size_t> column = header.column(name);
-      if (!column) throw Error(std::format("{}: has no column {} to keep", excerpt_.source, chess::quote(name)));
+      if (!column) throw Error(formatted("{}: has no column {} to keep", excerpt_.source, chess::quote(name)));
       kept_columns_.push_back(*column);
     }
   }
@@ -163,8 +163,7 @@ class Samples::Parser {
   }
 
   [[noreturn]] void refuse_row_length() const {
-    throw Error(
-        std::format("the row has {} fields and the header {}", fields_.size(), excerpt_.csv_header.names.size()));
+    throw Error(formatted("the row has {} fields and the header {}", fields_.size(), excerpt_.csv_header.names.size()));
   }
 
   /// The first move is the opponent's.
@@ -186,14 +185,14 @@ class Samples::Parser {
   uint16_t puzzle_rating() const {
     if (!rating_column_ || field(*rating_column_).empty()) return 0;
     if (const std::optional<uint16_t> rating = parse_rating(field(*rating_column_))) return *rating;
-    throw Error(std::format("Rating {}: expected a whole number such as 1500", chess::quote(field(*rating_column_))));
+    throw Error(formatted("Rating {}: expected a whole number such as 1500", chess::quote(field(*rating_column_))));
   }
 
   void keep(std::optional<std::string> value) {
     std::vector<std::optional<std::string>>& kept = samples_.origins_.back().kept;
     if (value && value->size() > kMaxKeptBytes) {
-      throw Error(std::format("{} is longer than the {} bytes that can be kept",
-                              chess::quote(options_.kept_names[kept.size()]), kMaxKeptBytes));
+      throw Error(formatted("{} is longer than the {} bytes that can be kept",
+                            chess::quote(options_.kept_names[kept.size()]), kMaxKeptBytes));
     }
     kept.push_back(std::move(value));
   }

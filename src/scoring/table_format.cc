@@ -1,12 +1,11 @@
 
 #include <cmath>
-#include <format>
-#include <iterator>
 #include <utility>
 
 #include "chess/fen.h"
 #include "chess/text.h"
 #include "chess/uci.h"
+#include "platform/formatted.h"
 #include "scoring/ranking.h"
 #include "scoring/record_format.h"
 #include "scoring/safe_text.h"
@@ -47,7 +46,7 @@ class TableFormat : public RecordFormat {
   std::string kept_text(const Origin& origin) const override {
     std::string text;
     for (size_t i = 0; i < origin.kept.size(); ++i) {
-      if (origin.kept[i]) text += printable(std::format("  {}: {}", listing_.kept_names[i], *origin.kept[i]));
+      if (origin.kept[i]) text += printable(formatted("  {}: {}", listing_.kept_names[i], *origin.kept[i]));
     }
     return text;
   }
@@ -58,13 +57,12 @@ class TableFormat : public RecordFormat {
     if (!row.task_before || section_of(*row.task_before) != section_of(task)) append_heading(text, task);
     append_task(text, row);
 
-    const auto out = std::back_inserter(text);
     const Evaluation& evaluation = row.record.evaluation;
-    std::format_to(out, "{:+.3f}", evaluation.q);
+    text += formatted("{:+.3f}", evaluation.q);
     if (evaluation.wdl) {
-      for (const float chance : *evaluation.wdl) std::format_to(out, "{:7.1f}%", 100 * chance);
+      for (const float chance : *evaluation.wdl) text += formatted("{:7.1f}%", 100 * chance);
     }
-    if (evaluation.moves_left) std::format_to(out, "{:12.1f}", *evaluation.moves_left);
+    if (evaluation.moves_left) text += formatted("{:12.1f}", *evaluation.moves_left);
 
     const size_t moves_end = text.size() + moves_width();
     const Ranking ranking(row.record, columns_);
@@ -79,21 +77,21 @@ class TableFormat : public RecordFormat {
   size_t moves_width() const { return columns_ * std::string_view("  e7e8q 100.0%").size(); }
 
   std::string move_text(const RankedMove& ranked) const {
-    return std::format("{:5}{:6.1f}%", chess::to_uci(ranked.move, listing_.chess960), 100 * ranked.probability);
+    return formatted("{:5}{:6.1f}%", chess::to_uci(ranked.move, listing_.chess960), 100 * ranked.probability);
   }
 
   void append_heading(std::string& text, Task task) const {
     if (task == Task::game) text += "   game  ply  ";
     if (task != Task::none) text += task == Task::game ? "played        rank  " : "solution      rank  ";
-    text += std::format("     q{}{}{:{}}  fen\n", has_wdl_ ? "     win    draw    loss" : "",
-                        has_moves_left_ ? "  plies left" : "", columns_ > 0 ? "  best moves" : "", moves_width());
+    text += formatted("     q{}{}{:{}}  fen\n", has_wdl_ ? "     win    draw    loss" : "",
+                      has_moves_left_ ? "  plies left" : "", columns_ > 0 ? "  best moves" : "", moves_width());
   }
 
   void append_task(std::string& text, const Row& row) const {
     if (row.sample.task == Task::none) return;
-    if (row.sample.task == Task::game) text += std::format("{:7}{:5}  ", row.sample.origin.number, row.sample.ply);
+    if (row.sample.task == Task::game) text += formatted("{:7}{:5}  ", row.sample.origin.number, row.sample.ply);
     const std::optional<RankedMove> played = likeliest_of(row.record, row.sample.answers);
-    text += played ? std::format("{}{:6}  ", move_text(*played), played->rank) : std::format("{:20}", "0000");
+    text += played ? formatted("{}{:6}  ", move_text(*played), played->rank) : formatted("{:20}", "0000");
   }
 
   void append_board(std::string& text, const Row& row) const {
@@ -114,15 +112,14 @@ class TableFormat : public RecordFormat {
 
     const Evaluation& evaluation = record.evaluation;
     const bool white_moves = record.position.side_to_move == chess::Color::white;
-    text += std::format("\n{} to move: q {:+.3f}", white_moves ? "White" : "Black", evaluation.q);
+    text += formatted("\n{} to move: q {:+.3f}", white_moves ? "White" : "Black", evaluation.q);
     if (const auto& wdl = evaluation.wdl) {
-      text +=
-          std::format(", win {:.1f}%, draw {:.1f}%, loss {:.1f}%", 100 * (*wdl)[0], 100 * (*wdl)[1], 100 * (*wdl)[2]);
+      text += formatted(", win {:.1f}%, draw {:.1f}%, loss {:.1f}%", 100 * (*wdl)[0], 100 * (*wdl)[1], 100 * (*wdl)[2]);
     }
-    if (evaluation.moves_left) text += std::format(", {:.1f} plies left", *evaluation.moves_left);
+    if (evaluation.moves_left) text += formatted(", {:.1f} plies left", *evaluation.moves_left);
     if (const std::optional<RankedMove> played = likeliest_of(record, row.sample.answers)) {
-      text += std::format("\n{}: {}, rank {}", row.sample.task == Task::game ? "played" : "solution",
-                          move_text(*played), played->rank);
+      text += formatted("\n{}: {}, rank {}", row.sample.task == Task::game ? "played" : "solution", move_text(*played),
+                        played->rank);
     }
     text += '\n';
   }

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <format>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -13,6 +12,7 @@
 
 #include "cli/progress.h"
 #include "network/seeded.h"
+#include "platform/formatted.h"
 #include "support/network_file.h"
 
 namespace torre {
@@ -39,7 +39,7 @@ Outcome run(std::string_view script, std::string_view input = "") {
   const test::TemporaryFile in(input);
   const test::TemporaryFile out("");
   const test::TemporaryFile errors("");
-  const std::string command = std::format(
+  const std::string command = formatted(
       R"(NET='{}'; torre() {{ "$TORRE" "$@"; }}; evaluate() {{ torre eval -b cpu -w "$NET" "$@"; }}; ({}) <'{}' >'{}' 2>'{}')",
       network.path().string(), script, in.path().string(), out.path().string(), errors.path().string());
   const int status = std::system(command.c_str());
@@ -94,7 +94,7 @@ TEST(Describe, ReadsTheNetwork) {
 }
 
 Json record(std::string_view options) {
-  return Json::parse(run(std::format("evaluate --format jsonl {}", options), "4k3/8/8/8/8/8/8/4K2R w K -").output);
+  return Json::parse(run(formatted("evaluate --format jsonl {}", options), "4k3/8/8/8/8/8/8/4K2R w K -").output);
 }
 
 TEST(Eval, ListsEveryMoveBestFirst) {
@@ -125,7 +125,7 @@ TEST(Eval, ABadLineIsStatus3AndTheRestGoesOn) {
   const test::TemporaryFile file("startpos\r\nstartpos moves e2e5\r\n");
   const std::string name = file.path().string();
   const Outcome outcome =
-      run(std::format("evaluate --format csv '{}' - | cut -c 1-3", name), "4k3/8/8/8/8/8/8/4K3 w - -");
+      run(formatted("evaluate --format csv '{}' - | cut -c 1-3", name), "4k3/8/8/8/8/8/8/4K3 w - -");
   EXPECT_EQ(outcome.output, "fen\nrnb\n4k3\n");
   EXPECT_TRUE(outcome.errors.contains(name + ":2: move 1: e2e5 is not legal"));
   EXPECT_TRUE(outcome.errors.contains("records skipped: 1; positions scored: 2"));

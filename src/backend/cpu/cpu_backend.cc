@@ -1,7 +1,6 @@
 #include "backend/cpu/cpu_backend.h"
 
 #include <algorithm>
-#include <format>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "backend/cpu/tower.h"
 #include "platform/cores.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre {
 namespace cpu {
@@ -44,8 +44,8 @@ class CpuBackend final : public Backend {
     const Plan plan = choose_plan(facts_, chunk);
     const int threads = plan == Plan::by_position ? std::min(chunk, pool_.threads()) : pool_.threads();
     const char* unit = plan == Plan::by_position ? "position" : plan == Plan::by_layer ? "layer" : "strip";
-    return std::format("Winograd by {}, {}, {} thread{}", unit, kernels_.instruction_set, threads,
-                       threads == 1 ? "" : "s");
+    return formatted("Winograd by {}, {}, {} thread{}", unit, kernels_.instruction_set, threads,
+                     threads == 1 ? "" : "s");
   }
 
   std::unique_ptr<Lane> make_lane() override;

@@ -1,12 +1,12 @@
 #include "backend/cuda/plan.h"
 
 #include <algorithm>
-#include <format>
 
 #include "backend/batching.h"
 #include "backend/cuda/fourier_layout.h"
 #include "backend/cuda/spread_layout.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::cuda {
 namespace {
@@ -78,7 +78,7 @@ Planner::Planner(const DeviceFacts& device, const Network& network, Precision pr
   std::vector<TowerPlan> candidates = possible_plans(network, options.kernels);
   std::erase_if(candidates, [&](const TowerPlan& plan) { return !allows(options.kernels, plan); });
   if (candidates.empty()) {
-    throw Error(std::format(
+    throw Error(formatted(
         "these kernel options do not suit this {}-filter network: the kernels need cuda-fp16, and the build, GPU and "
         "limits in docs/backends.md; leave the options out",
         network.filters()));
@@ -223,17 +223,17 @@ TransformPlan Planner::transform(int channels, int se_hidden, int boards) const 
 std::string Planner::describe(int chunk) const {
   if (splits_numbers_) return "Winograd F(4x4), split cuBLAS product";
   if (runs<WinogradPlan>(chunk))
-    return std::format("Winograd F(4x4), {} product", has_own_product_ ? "sm_90a" : "cuBLAS");
+    return formatted("Winograd F(4x4), {} product", has_own_product_ ? "sm_90a" : "cuBLAS");
   if (runs<FourierPlan>(chunk)) return "Fourier 9x9";
   const auto count = [](int number, const char* noun) {
-    return std::format("{} {}{}", number, noun, number > 1 ? "s" : "");
+    return formatted("{} {}{}", number, noun, number > 1 ? "s" : "");
   };
-  if (runs<SpreadPlan>(chunk)) return std::format("spread, 1 board on {} SMs", channels_ / portable::kGroup);
+  if (runs<SpreadPlan>(chunk)) return formatted("spread, 1 board on {} SMs", channels_ / portable::kGroup);
   const auto* plan = std::get_if<ResidentPlan>(&tower(chunk));
   if (plan == nullptr)
-    return std::format("portable resident, {} a block", count(boards_per_block(tower(chunk)), "board"));
-  return std::format("resident{}, {} on {}", plan->variant.winograd ? " F(2,3)" : "", count(plan->boards, "board"),
-                     count(plan->slices, "SM"));
+    return formatted("portable resident, {} a block", count(boards_per_block(tower(chunk)), "board"));
+  return formatted("resident{}, {} on {}", plan->variant.winograd ? " F(2,3)" : "", count(plan->boards, "board"),
+                   count(plan->slices, "SM"));
 }
 
 }  // namespace torre::cuda

@@ -1,11 +1,11 @@
 #include "backend/cudnn/convolver.h"
 
 #include <algorithm>
-#include <format>
 #include <random>
 
 #include "backend/gpu/layers.h"
 #include "platform/error.h"
+#include "platform/formatted.h"
 #include "platform/rounding.h"
 
 namespace torre::cudnn {
@@ -133,7 +133,7 @@ cudnnConvolutionFwdAlgo_t Convolver::best_algorithm(const DeviceConvolution& lay
       return candidate.algo;
     }
   }
-  throw Error(std::format("cuDNN has no convolution from {} to {} channels for this GPU", layer.inputs, layer.outputs));
+  throw Error(formatted("cuDNN has no convolution from {} to {} channels for this GPU", layer.inputs, layer.outputs));
 }
 
 bool Convolver::treats_boards_alike(const DeviceConvolution& layer, bool relu, const Choice& choice) const {

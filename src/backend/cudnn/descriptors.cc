@@ -1,8 +1,7 @@
 #include "backend/cudnn/descriptors.h"
 
-#include <format>
-
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::cudnn {
 namespace {
@@ -29,7 +28,7 @@ Tensor packed(cudnnTensorFormat_t format, cudnnDataType_t type, Extents sizes) {
 
 void check(cudnnStatus_t status, std::string_view operation) {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  throw Error(std::format("cuDNN failed while {}: {}", operation, cudnnGetErrorString(status)));
+  throw Error(formatted("cuDNN failed while {}: {}", operation, cudnnGetErrorString(status)));
 }
 
 Handle make_handle(cudaStream_t stream) { return make<Handle>("starting", cudnnCreate, cudnnSetStream, stream); }

@@ -1,10 +1,10 @@
 
-#include <format>
 
 #include "backend/cudnn/descriptors.h"
 #include "backend/cudnn/program.h"
 #include "backend/gpu/survey.h"
 #include "backend/gpu_module.h"
+#include "platform/formatted.h"
 #include "platform/shared_library.h"
 
 namespace torre::cudnn {
@@ -23,8 +23,8 @@ class CudnnModule final : public GpuModule {
     survey.cudnn_version = static_cast<int>(cudnnGetVersion());
     survey.cudnn_newest_capability = static_cast<int>(cudnnGetMaxDeviceVersion() / 10);
     survey.libraries.push_back(
-        {"cuDNN", std::format("{}.{}.{}", CUDNN_MAJOR, CUDNN_MINOR, CUDNN_PATCHLEVEL),
-         std::format("{}.{}.{}", loaded(MAJOR_VERSION), loaded(MINOR_VERSION), loaded(PATCH_LEVEL)),
+        {"cuDNN", formatted("{}.{}.{}", CUDNN_MAJOR, CUDNN_MINOR, CUDNN_PATCHLEVEL),
+         formatted("{}.{}.{}", loaded(MAJOR_VERSION), loaded(MINOR_VERSION), loaded(PATCH_LEVEL)),
          binary_containing(reinterpret_cast<const void*>(&cudnnGetVersion)).string()});
     return survey;
   }

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <cstring>
 #include <deque>
-#include <format>
 #include <future>
 #include <limits>
 
+#include "platform/formatted.h"
 #include "platform/rounding.h"
 
 namespace torre::gpu {
@@ -44,7 +44,7 @@ void* Arena::zeroed_bytes(size_t bytes) {
   device_bytes_ += round_up(bytes, bytes > kPageBytes / 2 ? kPageBytes : kSmallestAllocation);
   if (measuring()) return nullptr;
   void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes), std::format("allocating {} bytes on the GPU", bytes));
+  check(cudaMalloc(&memory, bytes), formatted("allocating {} bytes on the GPU", bytes));
   device_.emplace_back(memory);
   check(cudaMemsetAsync(memory, 0, bytes, stream_), "clearing GPU memory");
   return memory;
@@ -86,7 +86,7 @@ void Arena::copy(void* to, std::span<const std::byte> from) {
 
 void* Arena::pinned_bytes(size_t bytes) {
   void* memory = nullptr;
-  check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), std::format("pinning {} bytes of host memory", bytes));
+  check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), formatted("pinning {} bytes of host memory", bytes));
   pinned_.emplace_back(memory);
   return std::memset(memory, 0, bytes);
 }

@@ -1,9 +1,9 @@
 #include "backend/gpu/blas.h"
 
 #include <bit>
-#include <format>
 
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::gpu {
 namespace {
@@ -17,7 +17,7 @@ using Preference = Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDes
 
 void check(cublasStatus_t status, std::string_view operation) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  throw Error(std::format("cuBLAS failed while {}: {}", operation, cublasLtGetStatusString(status)));
+  throw Error(formatted("cuBLAS failed while {}: {}", operation, cublasLtGetStatusString(status)));
 }
 
 template <class Setter, class Handle, class Key, class Value>
@@ -87,8 +87,8 @@ Blas::Blas(cudaStream_t stream, Arena& arena, int multiprocessors)
 
 void Blas::multiply(const Product& product) const {
   if (run(product, nullptr)) return;
-  throw Error(std::format("cuBLAS has no kernel for {} products of {}x{}x{} on this GPU", product.batches, product.rows,
-                          product.columns, product.depth));
+  throw Error(formatted("cuBLAS has no kernel for {} products of {}x{}x{} on this GPU", product.batches, product.rows,
+                        product.columns, product.depth));
 }
 
 bool Blas::run(const Product& product, const Epilogue* epilogue) const {

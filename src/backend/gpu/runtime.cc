@@ -1,15 +1,14 @@
 #include "backend/gpu/runtime.h"
 
-#include <format>
-
 #include "platform/error.h"
+#include "platform/formatted.h"
 
 namespace torre::gpu {
 
 void check(cudaError_t status, std::string_view operation) {
   if (status == cudaSuccess) return;
   throw Error(
-      std::format("CUDA failed while {}: {} ({})", operation, cudaGetErrorString(status), cudaGetErrorName(status)));
+      formatted("CUDA failed while {}: {} ({})", operation, cudaGetErrorString(status), cudaGetErrorName(status)));
 }
 
 Stream make_stream() {

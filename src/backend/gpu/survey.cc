@@ -2,9 +2,8 @@
 
 #include <cublasLt.h>
 
-#include <format>
-
 #include "backend/gpu/runtime.h"
+#include "platform/formatted.h"
 #include "platform/shared_library.h"
 
 namespace torre::gpu {
@@ -12,8 +11,8 @@ namespace {
 
 LoadedLibrary cublas_library() {
   const size_t loaded = cublasLtGetVersion();
-  return {"cuBLAS", std::format("{}.{}.{}", CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH),
-          std::format("{}.{}.{}", loaded / 10000, loaded / 100 % 100, loaded % 100),
+  return {"cuBLAS", formatted("{}.{}.{}", CUBLAS_VER_MAJOR, CUBLAS_VER_MINOR, CUBLAS_VER_PATCH),
+          formatted("{}.{}.{}", loaded / 10000, loaded / 100 % 100, loaded % 100),
           binary_containing(reinterpret_cast<const void*>(&cublasLtGetVersion)).string()};
 }
 

@@ -2,9 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include <format>
-
 #include "backend/cuda/spread_layout.h"
+#include "platform/formatted.h"
 #include "support/overflows.h"
 #include "support/samples.h"
 
@@ -22,8 +21,8 @@ std::vector<std::string> sm90a_plans(int filters) {
     for (int warpgroups = 1; filters % variant.slice == 0 && warpgroups <= variant.most_warpgroups(); ++warpgroups) {
       const int boards = warpgroups * variant.boards_per_warpgroup();
       if (!resident::SharedLayout(filters, variant, boards, false, kHopperSharedBytes).fits) continue;
-      plans.push_back(std::format("kernels=resident{},slice={},boards={},max_batch=64",
-                                  variant.winograd ? "-winograd" : "", variant.slice, boards));
+      plans.push_back(formatted("kernels=resident{},slice={},boards={},max_batch=64",
+                                variant.winograd ? "-winograd" : "", variant.slice, boards));
     }
   }
   if (filters >= kNarrowestInPanels && filters % 64 == 0) plans.emplace_back("kernels=winograd-sm90a,max_batch=64");
@@ -35,7 +34,7 @@ std::vector<std::string> portable_plans(int filters) {
   std::vector<std::string> plans;
   for (int boards = 1; boards <= cuda::portable::kMostBoards && filters <= cuda::portable::most_channels(boards);
        ++boards) {
-    plans.push_back(std::format("kernels=resident-portable,boards={},shared_kib=99", boards));
+    plans.push_back(formatted("kernels=resident-portable,boards={},shared_kib=99", boards));
   }
   // Less shared memory gives fewer workers.
   if (filters >= cuda::portable::kNarrowestSpread)
