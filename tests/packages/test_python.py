@@ -105,6 +105,15 @@ def test_threads_do_not_change_answers(weights, evaluator, boards):
             assert np.array_equal(results.probabilities, expected.probabilities)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job inherits an ignored SIGINT, and Python then installs no handler."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_other_threads_run_meanwhile_and_can_interrupt(evaluator):
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     start = time.monotonic()
