@@ -92,7 +92,7 @@ std::string test_lines(const Json& device) {
   return text;
 }
 
-std::string to_table(const Json& report) {
+std::string report_table(const Json& report) {
   const Json& driver = report["driver_cuda_version"];
   std::string text = formatted("torre           {}\ndriver          {}\nimages         ", TORRE_VERSION,
                                driver.is_null() ? "none found" : "serves CUDA " + text_of(driver));
@@ -123,7 +123,7 @@ bool failed_a_test(const Json& device) {
 ExitStatus run_doctor(Format format) {
   const Json report = diagnose();
   print_result(format == Format::json ? report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'
-                                      : to_table(report));
+                                      : report_table(report));
   const bool failed =
       failed_a_test(report["cpu"]) || std::any_of(report["gpus"].begin(), report["gpus"].end(), failed_a_test);
   return failed ? ExitStatus::failed : ExitStatus::done;

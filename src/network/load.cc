@@ -17,7 +17,7 @@ namespace {
 using namespace std::string_view_literals;
 
 enum NetField { kMagic = 1, kLicence = 2, kVersion = 3, kFormat = 4, kTraining = 5, kWeights = 10, kOnnxModel = 11 };
-enum DescriptionField { kInput = 1, kStructure = 3, kPolicy = 4, kValue = 5, kMovesLeft = 6, kActivation = 7 };
+enum DescriptionField { kInput = 1, kStructure = 3, kPolicyHead = 4, kValueHead = 5, kMovesLeft = 6, kActivation = 7 };
 constexpr int kDescriptionOfFormat = 2;
 constexpr int kStepsOfTraining = 1;
 constexpr int kBodyEncoderOfWeights = 27;
@@ -97,8 +97,8 @@ int read_choice(const Message& description, int field, std::string_view name, st
 HeadFormats read_head_formats(const Message& description, uint64_t structure) {
   HeadFormats heads;
   if (structure > kLastWithClassicalHeads) {
-    heads.policy = static_cast<PolicyKind>(read_choice(description, kPolicy, "policy format", {1, 2, 3}));
-    heads.wdl = read_choice(description, kValue, "value format", {1, 2}) == 2;
+    heads.policy = static_cast<PolicyKind>(read_choice(description, kPolicyHead, "policy format", {1, 2, 3}));
+    heads.wdl = read_choice(description, kValueHead, "value format", {1, 2}) == 2;
   }
   heads.moves_left = read_choice(description, kMovesLeft, "moves-left format", {0, 1}) == 1;
   return heads;

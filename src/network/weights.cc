@@ -27,7 +27,7 @@ enum WeightsField {
   kPolicyEncoderHeads = 24,
 };
 enum BlockField { kFirstConvolution = 1, kSecondConvolution = 2, kSqueezeExcitation = 3 };
-enum ConvolutionField { kWeights = 1, kBias = 2, kMean = 3, kVariance = 4, kGamma = 5, kBeta = 6 };
+enum ConvolutionField { kFilters = 1, kBias = 2, kMean = 3, kVariance = 4, kGamma = 5, kBeta = 6 };
 enum DensePairField { kFirstDense = 1, kSecondDense = 3 };
 enum EncoderField { kAttention = 1, kFirstNorm = 2, kFeedForward = 4, kSecondNorm = 5 };
 enum AttentionField { kQuery = 1, kKey = 3, kValue = 5, kOutput = 7, kSmolgen = 9, kLastPositionEncoding = 12 };
@@ -76,7 +76,7 @@ std::vector<float> fold_batch_norm(const Message& layer, std::vector<float>& bia
 /// A Convolution, or the Dense that a 1x1 convolution is.
 template <typename Layer>
 Layer read_folded(const Message& layer, int inputs, int taps, Width width) {
-  const Tensor weights(layer.child(kWeights, "weights"));
+  const Tensor weights(layer.child(kFilters, "weights"));
   const size_t row_size = static_cast<size_t>(inputs) * taps;
   const int outputs = weights.count_rows(row_size, width.least, width.most);
   std::vector<float> bias = decode_or(Tensor(layer.child(kBias, "bias")), outputs, 0);

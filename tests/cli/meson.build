@@ -7,6 +7,7 @@ test(
     'uci_test.cc',
     on_windows ? [] : ['program_test.cc'],
     dependencies: [test_dep, cli_dep, json_dep, network_file_dep],
+    override_options: quick_build,
   ),
   env: {'TORRE': torre_exe.full_path()},
   depends: torre_exe,

@@ -6,6 +6,7 @@ test(
     'shared_library_test.cc',
     host_machine.system() == 'linux' ? ['cores_test.cc'] : [],
     dependencies: [test_dep, platform_dep],
+    override_options: quick_build,
   ),
   depends: stand_in_module,
 )

@@ -4,6 +4,8 @@ if for_wheel and not on_windows
   wheel_folders = '$ORIGIN/../nvidia/cu13/lib:$ORIGIN/../nvidia/cublas/lib:$ORIGIN/../nvidia/cudnn/lib'
   gpu_deps += declare_dependency(link_args: ['-Wl,--disable-new-dtags', '-Wl,-rpath,' + wheel_folders])
 endif
+# These files and the modules' give one name several meanings, so they cannot be compiled as one.
+file_by_file = ['unity=off']
 gpu_lib = static_library(
   'gpu',
   'arena.cc',
@@ -14,7 +16,13 @@ gpu_lib = static_library(
   'runtime.cc',
   'survey.cc',
   dependencies: gpu_deps,
+  override_options: file_by_file,
 )
 gpu_dep = declare_dependency(link_with: gpu_lib, dependencies: gpu_deps)
 
-gpu_module_settings = {'name_prefix': '', 'install': true, 'install_dir': module_install_dir}
+gpu_module_settings = {
+  'name_prefix': '',
+  'install': true,
+  'install_dir': module_install_dir,
+  'override_options': file_by_file,
+}
